@@ -1,0 +1,1 @@
+"""Sleep from wrist accelerometers: onset, wake-up and sleep measures for each night."""
