@@ -1,0 +1,1 @@
+"""Risks and survival curves from a table of patients."""
