@@ -1,0 +1,1 @@
+"""One thin module for each learning library, imported only when it is needed."""
