@@ -1,0 +1,132 @@
+"""From raw samples to epochs: survey, calibrate, measure, fill idle sleep, and mark non-wear.
+
+The file is read twice and never held in memory, since calibration must see all of it before any
+sample can be corrected.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whenwise.core.errors import counted
+from whenwise.sleep.devices.calibration import ACCEPTABLE_ERROR_G, Calibration, calibrate
+from whenwise.sleep.devices.movement import measure_movement
+from whenwise.sleep.devices.nonwear import find_nonwear, find_still
+from whenwise.sleep.devices.recording import DeviceEpochs, Facts
+from whenwise.sleep.devices.samples import Pause, RawRecording
+from whenwise.sleep.devices.survey import EPOCH_S, Survey, take_survey
+
+IDLE_SD_G = 0.04  # an ActiGraph stops sampling after ten seconds within this much
+CLIPPING_EPOCHS = 15 * 60 // EPOCH_S
+MOST_CLIPPED_SHARE = 0.3
+
+Floats = NDArray[np.float32]
+Mask = NDArray[np.bool_]
+
+
+def to_epochs(recording: RawRecording) -> DeviceEpochs:
+    """Turn a recording's raw samples into 5 s epochs."""
+    survey = take_survey(recording)
+    calibration = calibrate(survey)
+    anglez, enmo = measure_movement(recording, survey, calibration)
+    idle = _idle_gaps(survey)
+    idle_share = _share_covered(survey.gaps[idle], len(survey))
+    anglez = _with_idle(anglez, _last_known(anglez), idle_share)
+    enmo = _with_idle(enmo, np.zeros_like(enmo), idle_share)
+    held = (survey.count == 0) & (idle_share > 0)
+    posture = np.where(held, [_last_known(axis) for axis in survey.mean], survey.mean)
+    still = find_still(survey.spread) | held
+    clipped = _clipped(survey)
+    unworn = find_nonwear(still, posture, survey.extras.get("temperature"), EPOCH_S)
+    return DeviceEpochs(
+        start=np.datetime64(survey.first_epoch * EPOCH_S, "s"),
+        epoch_s=EPOCH_S,
+        signals={"anglez": anglez, "enmo": enmo, **survey.extras},
+        nonwear=(unworn | clipped) & np.isfinite(anglez),
+        utc_offset=recording.utc_offset,
+        facts=_facts(recording, survey, calibration, idle, clipped),
+        warnings=_warnings(survey, calibration, clipped),
+    )
+
+
+def _idle_gaps(survey: Survey) -> Mask:
+    """Mark the gaps that are idle sleep: by the file's word, or as stillness leads into them."""
+    start, _, pause = survey.gaps.T
+    before = np.clip(np.ceil(start / EPOCH_S).astype(np.int64) - 1, 0, len(survey) - 1)
+    was_still = survey.spread[:, before].max(axis=0) < IDLE_SD_G
+    return (pause == Pause.IDLE) | ((pause == Pause.UNEXPLAINED) & was_still)
+
+
+def _share_covered(gaps: NDArray[np.float64], epochs: int) -> Floats:
+    """Return the share of each epoch that lies in these gaps."""
+    seconds = np.cumsum(gaps[:, 1] - gaps[:, 0])
+    so_far = np.column_stack([np.r_[0, seconds][:-1], seconds]).ravel()
+    bounds = np.arange(epochs + 1) * EPOCH_S
+    covered = np.interp(bounds, np.r_[0, gaps[:, :2].ravel()], np.r_[0, so_far])
+    return (np.diff(covered) / EPOCH_S).astype(np.float32)
+
+
+def _last_known(values: Floats) -> Floats:
+    """Return, for each epoch, the latest earlier value that is not NaN."""
+    latest = np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(len(values))))
+    return values[np.r_[0, latest[:-1]]]
+
+
+def _with_idle(measured: Floats, at_rest: Floats, idle_share: Floats) -> Floats:
+    """Mix in the value that a sleeping device would have measured, by the time that it slept."""
+    mixed = np.where(np.isnan(measured), at_rest, measured + idle_share * (at_rest - measured))
+    return np.where(idle_share > 0, mixed, measured)
+
+
+def _clipped(survey: Survey) -> Mask:
+    """Mark the quarter hours in which the sensor was stuck at the end of its range."""
+    quarter = (survey.first_epoch + np.arange(len(survey))) // CLIPPING_EPOCHS
+    quarter -= quarter[0]
+    stuck = np.bincount(quarter, survey.clipped) > MOST_CLIPPED_SHARE * np.bincount(
+        quarter, survey.count
+    )
+    return stuck[quarter]
+
+
+def _facts(
+    recording: RawRecording, survey: Survey, calibration: Calibration, idle: Mask, clipped: Mask
+) -> Facts:
+    gap_min = (survey.gaps[:, 1] - survey.gaps[:, 0]) / 60
+    return {
+        "device": recording.device,
+        "serial": recording.serial,
+        "rate_hz": float(recording.rate_hz),
+        "gaps": int((~idle).sum()),
+        "gap_min": round(float(gap_min[~idle].sum()), 2),
+        "idle_min": round(float(gap_min[idle].sum()), 2),
+        "damaged_blocks": survey.damaged,
+        "clipped_samples": int(survey.clipped.sum(dtype=np.float64)),
+        "clipped_min": round(float(clipped.sum()) * EPOCH_S / 60, 2),
+        "calibration": f"not done: {calibration.reason}" if calibration.reason else "done",
+        "calibration_error_before_mg": _milli(calibration.error_before),
+        "calibration_error_after_mg": _milli(calibration.error_after),
+    }
+
+
+def _milli(g: float | None) -> float | None:
+    return None if g is None else round(g * 1000, 2)
+
+
+def _warnings(survey: Survey, calibration: Calibration, clipped: Mask) -> tuple[str, ...]:
+    warnings = []
+    if survey.damaged:
+        blocks = counted(survey.damaged, "block")
+        warnings.append(f"Left out {blocks} of samples: damaged, cut off or out of order.")
+    if clipped.any():
+        warnings.append(
+            f"The sensor was stuck at the end of its range for {clipped.sum() * EPOCH_S / 60:,.0f} "
+            "min, which count as non-wear."
+        )
+    error = calibration.error_before if calibration.reason else calibration.error_after
+    if error is not None and error > ACCEPTABLE_ERROR_G:
+        outcome = (
+            f"and was not calibrated: {calibration.reason}"
+            if calibration.reason
+            else "even after calibration"
+        )
+        warnings.append(f"At rest the sensor is {error * 1000:,.0f} mg away from 1 g, {outcome}.")
+    return tuple(warnings)
