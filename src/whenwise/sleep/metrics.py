@@ -33,7 +33,9 @@ def match(label_s: ArrayLike, guess_s: ArrayLike, score: ArrayLike) -> Matches:
     scores = np.asarray(score, np.float64)
     order = np.argsort(-scores, kind="stable")
     guesses = np.asarray(guess_s, np.float64)[order]
-    return Matches(scores[order], _hits(labels, guesses, 60 * np.array(TOLERANCES_MIN)), len(labels))
+    return Matches(
+        scores[order], _hits(labels, guesses, 60 * np.array(TOLERANCES_MIN)), len(labels)
+    )
 
 
 def match_series(labels: Labels, guesses: Mapping[Event, Guesses], epoch_s: int) -> SeriesMatches:

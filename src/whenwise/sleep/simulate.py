@@ -115,7 +115,9 @@ def _live(
         onset = int(np.clip(random.normal(usual_onset, 35), 300, 600))
         wakeup = onset + int(np.clip(random.normal(usual_length, 45), 300, 600))
         if random.random() < study.unworn_share:
-            today[onset - random.integers(30, 180) : wakeup + random.integers(20, 150)] = State.UNWORN
+            today[onset - random.integers(30, 180) : wakeup + random.integers(20, 150)] = (
+                State.UNWORN
+            )
             nights.append(LabelledNight(None, None))
             continue
         _sleep(today, onset, wakeup, restlessness, random)
