@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -118,7 +119,7 @@ def bones(parts: Sequence[str]) -> list[tuple[int, int]]:
     """List the pairs of indices to join when the skeleton is drawn."""
     index = {part: position for position, part in enumerate(parts)}
     midline = [index[part] for part in _MIDLINE if part in index]
-    joined = list(zip(midline, midline[1:], strict=False))
+    joined = list(pairwise(midline))
     for part in parts:
         anchors = [index[a] for a in _ANCHORS.get(part.rpartition("_")[0], ()) if a in index]
         if anchors:

@@ -1,0 +1,1 @@
+"""One reader for each format: pose files become `Points`, and label files become `Scoring`s."""
