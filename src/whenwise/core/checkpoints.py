@@ -20,7 +20,7 @@ class Checkpoints:
         self._memory = joblib.Memory(folder, verbose=0).cache(_kept, ignore=["result"])
         files = [file for path in inputs for file in (walk(path) if path.is_dir() else [path])]
         stamps = [(str(file), *_stamp(file)) for file in files if file.exists()]
-        # The folder's inode ties results to this very folder: one copied from elsewhere is not read.
+        # The inode ties results to this very folder, so one copied from elsewhere is never read.
         self._origin = fingerprint((__version__, folder.stat().st_ino, stamps))
 
     def keys(self, work: object, items: Iterable[object]) -> list[str]:

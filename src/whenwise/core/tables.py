@@ -153,7 +153,9 @@ def _read_workbook(path: Path, expect: Collection[str]) -> pl.DataFrame:
     workbook = fastexcel.read_excel(path)
     sheets = []
     for name in workbook.sheet_names:
-        top = workbook.load_sheet(name, header_row=None, n_rows=HEAD_ROWS, dtypes="string")
+        top = workbook.load_sheet(
+            name, header_row=None, skip_rows=0, n_rows=HEAD_ROWS, dtypes="string"
+        )
         if rows := top.to_polars().fill_null("").rows():
             header = find_header(rows, expect)
             sheets.append((count_named(rows[header], expect), name, header, rows[header]))
@@ -161,7 +163,7 @@ def _read_workbook(path: Path, expect: Collection[str]) -> pl.DataFrame:
         return pl.DataFrame()
     _, name, header, names = max(sheets, key=lambda sheet: sheet[0])
     sheet = workbook.load_sheet(
-        name, header_row=None, skip_rows=header + 1, schema_sample_rows=None, dtypes=None
+        name, header_row=None, skip_rows=header + 1, schema_sample_rows=None
     )
     return _named(sheet.to_polars(), names, path)
 

@@ -8,6 +8,7 @@ import lightgbm
 import numpy as np
 
 from whenwise.core.options import NO_DEADLINE, Deadline
+from whenwise.learners.rows import Rows
 
 _FIXED = {"num_threads": 1, "verbosity": -1, "deterministic": True, "force_col_wise": True}
 
@@ -34,16 +35,6 @@ class Booster:
     def to_bytes(self) -> bytes:
         """The model in LightGBM's text format."""
         return self.native.model_to_string().encode()
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Held-out rows that decide when to stop."""
-
-    features: np.ndarray
-    target: np.ndarray
-    weight: np.ndarray | None = None
-    offset: np.ndarray | None = None
 
 
 def fit(
