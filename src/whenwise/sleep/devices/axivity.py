@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from whenwise.core.errors import InputError
 from whenwise.sleep.devices.limits import check_rate, no_samples
 from whenwise.sleep.devices.samples import CHUNK_BYTES, Chunk, RawRecording, in_order
+from whenwise.sleep.devices.times import calendar_seconds
 
 HEADER_BYTES = 1024
 PAYLOAD_BYTES = 480
@@ -63,7 +64,6 @@ def open_cwa(path: Path) -> RawRecording:
         serial=str(low_id if high_id == 0xFFFF else high_id << 16 | low_id),
         rate_hz=check_rate(_rate_hz(first)),
         range_g=16 >> (int(first["rate"]) >> 6),
-        utc_offset=None,
         chunks=lambda: in_order(_decode(*part, first) for part in _sound_blocks(path)),
     )
 
@@ -112,12 +112,8 @@ def _rate_hz(block: Blocks) -> float:
 def _unix_seconds(packed: NDArray[np.uint32]) -> NDArray[np.float64]:
     """Unpack the bits YYYYYYMM MMDDDDDh hhhhmmmm mmssssss; NaN where they are no time."""
     bits = packed.astype(np.int64)
-    year, month, day = 2000 + (bits >> 26), bits >> 22 & 15, bits >> 17 & 31
-    hour, minute, second = bits >> 12 & 31, bits >> 6 & 63, bits & 63
-    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    days = months.astype("datetime64[D]").astype(np.int64) + day - 1
-    valid = (month >= 1) & (month <= 12) & (day >= 1) & (hour < 24) & (minute < 60) & (second < 60)
-    return np.where(valid, ((days * 24 + hour) * 60 + minute) * 60 + second, np.nan)
+    date = 2000 + (bits >> 26), bits >> 22 & 15, bits >> 17 & 31
+    return calendar_seconds(*date, bits >> 12 & 31, bits >> 6 & 63, bits & 63)
 
 
 def _timing(blocks: Blocks, seconds: NDArray[np.float64]) -> tuple[NDArray[np.float64], float]:
@@ -141,9 +137,8 @@ def _samples(blocks: Blocks, count: NDArray[np.int64]) -> NDArray[np.float32]:
     """Return the acceleration in g."""
     layout = blocks["layout"][0]
     sample_bytes, skipped = LAYOUTS[layout]
-    rows = blocks["payload"].reshape(len(blocks), -1)
     capacity = PAYLOAD_BYTES // sample_bytes
-    payload = np.array(rows[:, : capacity * sample_bytes])
+    payload = np.array(blocks["payload"][:, : capacity * sample_bytes])
     xyz = np.empty((3, len(blocks) * capacity), np.float32)
     if layout == PACKED:
         _unpack(payload.view("<i4").ravel(), xyz)
@@ -160,6 +155,7 @@ def _samples(blocks: Blocks, count: NDArray[np.int64]) -> NDArray[np.float32]:
 def _unpack(words: NDArray[np.int32], xyz: NDArray[np.float32]) -> None:
     """Each word holds three signed 10-bit values and, in its top two bits, their exponent."""
     for axis in range(3):
+        shift = np.int32(10 * axis)
         for i in range(len(words)):
-            value = ((words[i] >> 10 * axis & 1023) ^ 512) - 512
+            value = np.int32((words[i] >> shift & 1023) ^ 512) - 512
             xyz[axis, i] = np.float32(np.int32(value << (words[i] >> 30 & 3))) / np.float32(256)

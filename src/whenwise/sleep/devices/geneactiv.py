@@ -4,13 +4,13 @@ Pages have no checksum. One counts as damaged when it is cut short, breaks the l
 character that is no hexadecimal digit.
 """
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 from numba import njit
 from numpy.typing import NDArray
 
@@ -18,6 +18,7 @@ from whenwise.core.errors import InputError
 from whenwise.sleep.devices.headers import header_fields, header_number, utc_offset
 from whenwise.sleep.devices.limits import check_rate
 from whenwise.sleep.devices.samples import CHUNK_BYTES, Chunk, RawRecording, in_order
+from whenwise.sleep.devices.times import calendar_seconds
 
 HEADER_BYTES = 1 << 16
 PAGE_MARK = b"Recorded Data"
@@ -25,11 +26,13 @@ PAGE_SAMPLES = 300
 SAMPLE_DIGITS = 12
 PAGE_DIGITS = PAGE_SAMPLES * SAMPLE_DIGITS
 PAGE_BYTES = 3_800  # roughly: the lines above the samples vary
-PAGE = re.compile(
-    rb"Page Time:(.{1,40})\n.*\nTemperature:(.{0,20})\n.*\n.*\nMeasurement Frequency:.*\n"
-    rb"(?s:.{%d})(?![^\r\n])" % PAGE_DIGITS
-)
+# The lines that matter, by how far they stand above a page's samples. Zeros stand for digits.
+TIME_LINE, TIME_PATTERN = 6, b"Page Time:0000-00-00 00:00:00:000"
+TEMPERATURE_LINE, TEMPERATURE_NAME = 4, b"Temperature:"
+FIRST_LINES_BYTES = 100  # at most, above the time
 TYPICAL_GAIN = 25_600
+
+Text = NDArray[np.uint8]
 
 
 @dataclass(frozen=True)
@@ -57,8 +60,7 @@ def open_bin(path: Path) -> RawRecording:
         device="GENEActiv",
         serial=fields.get("Device Unique Serial Code"),
         rate_hz=settings.rate_hz,
-        range_g=8,
-        utc_offset=utc_offset(fields.get("Time Zone", "")),
+        stated_offset=utc_offset(fields.get("Time Zone", "")),
         chunks=lambda: in_order(_decode(text, settings) for text in _pages(path, len(header))),
     )
 
@@ -78,59 +80,67 @@ def _settings(fields: dict[str, str]) -> Settings:
     )
 
 
-def _pages(path: Path, position: int) -> Iterator[memoryview]:
+def _pages(path: Path, position: int) -> Iterator[Text]:
     """Yield the text from `position` on, in pieces that end where a page does."""
     with path.open("rb") as file:
         file.seek(position)
         while text := file.read(CHUNK_BYTES):
             last_page = text.rfind(PAGE_MARK) if len(text) == CHUNK_BYTES else 0
             size = last_page if last_page > 0 else len(text)
-            file.seek(size - len(text), 1)
-            yield memoryview(text)[:size]
+            file.seek(size - len(text), os.SEEK_CUR)
+            yield np.frombuffer(text, np.uint8, size)
 
 
-def _decode(text: memoryview, settings: Settings) -> Chunk:
+def _decode(text: Text, settings: Settings) -> Chunk:
     """Turn pages into samples."""
-    found = [(*page.groups(), page.start(), page.end()) for page in PAGE.finditer(text)]
-    if not found:
-        return Chunk.lost(_pages_between(np.array([len(text)])))
-    times, temperatures, begins, ends = zip(*found, strict=True)
-    digits_at = np.array(ends) - PAGE_DIGITS
-    xyz = np.empty((3, len(found) * PAGE_SAMPLES), np.float32)
-    light = np.empty(len(found))
-    _read_digits(np.frombuffer(text, np.uint8), digits_at, xyz, light)
-    xyz *= settings.gain[:, None]
-    xyz += settings.offset[:, None]
-    stamps = _texts(times).str.to_datetime("%Y-%m-%d %H:%M:%S:%3f", time_unit="ms", strict=False)
+    line_at = np.r_[0, np.flatnonzero(text == ord("\n")) + 1, len(text) + 1]
+    lines = np.flatnonzero(np.isin(np.diff(line_at) - 1, [PAGE_DIGITS, PAGE_DIGITS + len("\r")]))
+    lines = lines[lines >= TIME_LINE]
+    time_at, digits_at = line_at[lines - TIME_LINE], line_at[lines]
+    unread = np.r_[time_at, len(text)] - np.r_[0, digits_at + PAGE_DIGITS]
+    damaged = int(np.maximum(1, np.round(unread[unread > FIRST_LINES_BYTES] / PAGE_BYTES)).sum())
+    if not len(lines):
+        return Chunk.lost(damaged)
+    xyz, light = np.empty((3, len(lines) * PAGE_SAMPLES), np.float32), np.empty(len(lines))
+    _read_digits(text, digits_at, settings.gain, settings.offset, xyz, light)
     chunk = Chunk(
-        start=stamps.cast(pl.Float64).to_numpy() / 1000,
-        count=np.full(len(found), PAGE_SAMPLES),
+        start=_page_times(text[time_at[:, None] + np.arange(len(TIME_PATTERN))]),
+        count=np.full(len(lines), PAGE_SAMPLES),
         step_s=1 / settings.rate_hz,
         xyz=xyz,
-        temperature=_texts(temperatures).cast(pl.Float64, strict=False).to_numpy(),
+        temperature=_temperatures(text, line_at[lines - TEMPERATURE_LINE]),
         light=light * settings.lux_per_unit,
-        damaged=_pages_between(np.r_[begins, len(text)] - np.r_[0, ends]),
+        damaged=damaged,
     )
     return chunk.only(np.isfinite(light) & np.isfinite(chunk.start))
 
 
-def _texts(values: tuple[bytes, ...]) -> pl.Series:
-    """Decode header values at one go. Some computers write them with decimal commas."""
-    lines = b"\n".join(values).replace(b",", b".").decode("latin-1").split("\n")
-    return pl.Series(lines).str.strip_chars()
+def _page_times(lines: Text) -> NDArray[np.float64]:
+    """Read the time lines, given as rows; NaN where one breaks the pattern."""
+    pattern = np.frombuffer(TIME_PATTERN, np.uint8)
+    digits = lines - np.uint8(ord("0"))
+    sound = np.where(pattern == ord("0"), digits <= 9, lines == pattern).all(axis=1)
+    *calendar, milliseconds = (
+        digits[:, field.start() : field.end()] @ 10 ** np.arange(len(field[0]))[::-1]
+        for field in re.finditer(b"0+", TIME_PATTERN)
+    )
+    return np.where(sound, calendar_seconds(*calendar) + milliseconds / 1000, np.nan)
 
 
-def _pages_between(unread_bytes: NDArray[np.int64]) -> int:
-    """Count the pages in stretches of unread text, which a page's first three lines never fill."""
-    first_lines = 100
-    lost = unread_bytes[unread_bytes > first_lines]
-    return int(np.maximum(1, np.round(lost / PAGE_BYTES)).sum())
+def _temperatures(text: Text, line_at: NDArray[np.int64]) -> NDArray[np.float64]:
+    """Read the temperature lines, of which few differ; NaN where there is no number."""
+    cells = text[line_at[:, None] + len(TEMPERATURE_NAME) + np.arange(8)].view("<u8").ravel()
+    distinct, which = np.unique(cells, return_inverse=True)
+    numbers = [re.match(rb" *(-?\d+([.,]\d+)?)\s", cell) for cell in distinct.view("S8")]
+    return np.array([float(n[1].replace(b",", b".")) if n else np.nan for n in numbers])[which]
 
 
 @njit(cache=True, nogil=True)
 def _read_digits(
-    text: NDArray[np.uint8],
+    text: Text,
     digits_at: NDArray[np.int64],
+    gain: NDArray[np.float32],
+    offset: NDArray[np.float32],
     xyz: NDArray[np.float32],
     light: NDArray[np.float64],
 ) -> None:
@@ -151,7 +161,8 @@ def _read_digits(
                     digit = digits[SAMPLE_DIGITS * i + 3 * column + place]
                     value = value << 4 | ((digit & 15) + 9 * (digit >> 6))
                 if column < 3:
-                    xyz[column, page * PAGE_SAMPLES + i] = (value ^ 2048) - 2048
+                    signed = np.float32((value ^ 2048) - 2048)
+                    xyz[column, page * PAGE_SAMPLES + i] = gain[column] * signed + offset[column]
                 else:
                     total += value >> 2
         light[page] = np.nan if wrong else total / PAGE_SAMPLES

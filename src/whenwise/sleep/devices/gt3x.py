@@ -20,11 +20,11 @@ from whenwise.sleep.devices import gt3x_log
 from whenwise.sleep.devices.headers import (
     header_fields,
     header_number,
-    ticks_to_seconds,
     utc_offset,
 )
 from whenwise.sleep.devices.limits import check_expansion, check_rate, no_samples
 from whenwise.sleep.devices.samples import CHUNK_BYTES, Chunk, RawRecording, in_order
+from whenwise.sleep.devices.times import ticks_to_seconds
 
 LOG, OLD_SAMPLES, INFO = "log.bin", "activity.bin", "info.txt"
 INFO_BYTES = 1 << 16
@@ -51,7 +51,7 @@ def open_gt3x(path: Path) -> RawRecording:
         serial=info.get("Serial Number"),
         rate_hz=rate_hz,
         range_g=header_number(info, "Acceleration Max", default=round(LARGEST_VALUE / scale)),
-        utc_offset=utc_offset(info.get("TimeZone", "")),
+        stated_offset=utc_offset(info.get("TimeZone", "")),
         chunks=lambda: read(path, info, rate_hz, scale),
     )
 

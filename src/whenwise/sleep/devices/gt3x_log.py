@@ -5,7 +5,7 @@ A record is a separator, a type, a 32-bit time, a 16-bit size, a payload and a c
 
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import IO
 
 import numpy as np
@@ -81,8 +81,8 @@ def read_log(file: IO[bytes], rate_hz: int, scale: float, last_sample: int) -> I
         )
     if _pauses(signs[:, None], rate_hz)[0] == Pause.IDLE:
         end = last_sample if last_sample > 0 and not signs[2] else last_record
-        marker = {"start": np.array([float(end)]), "count": np.zeros(1, np.int64)}
-        yield replace(Chunk.lost(0), pause=np.array([Pause.IDLE]), **marker)
+        last_due, no_samples = np.array([end - 1 / rate_hz]), np.empty((3, 0), np.float32)
+        yield Chunk(last_due, np.array([0]), 1 / rate_hz, no_samples, pause=np.array([Pause.IDLE]))
 
 
 def _signs_of_pauses(

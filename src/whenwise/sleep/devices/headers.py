@@ -4,8 +4,6 @@ import re
 
 from whenwise.core.errors import InputError
 
-TICKS_PER_SECOND = 10_000_000
-SECONDS_FROM_YEAR_1_TO_1970 = 62_135_596_800
 MOST_OFFSET_S = 14 * 3600
 
 
@@ -32,8 +30,3 @@ def utc_offset(text: str) -> int | None:
         return None
     seconds = int(found[2]) * 3600 + int(found[3] or 0) * 60
     return None if seconds > MOST_OFFSET_S else -seconds if found[1] == "-" else seconds
-
-
-def ticks_to_seconds(ticks: float) -> int:
-    """Turn ActiGraph's .NET ticks into whole seconds since 1970."""
-    return round(ticks / TICKS_PER_SECOND) - SECONDS_FROM_YEAR_1_TO_1970

@@ -16,6 +16,7 @@ from whenwise.sleep.devices.survey import Survey, epoch_edges, ratio
 
 THINNED_HZ = 10
 MEDIAN_S = 5
+STRETCHES = 32
 RATE_TOLERANCE = 1.03  # so that a measured 98.5 Hz is thinned as the 100 Hz it stands for
 
 Floats = NDArray[np.float32]
@@ -81,35 +82,37 @@ def _medians(samples: Floats, window: int) -> Floats:
 
     Each axis is cut into stretches that slide side by side, which the processor does in one step.
     """
-    stretches = 32
     count = samples.shape[1] - window + 1
-    length = -(-count // stretches)
-    padded = np.pad(samples, ((0, 0), (0, length * stretches - count + 1)))
+    length = -(-count // STRETCHES)
+    padded = np.pad(samples, ((0, 0), (0, length * STRETCHES - count + 1)))
     cut = np.lib.stride_tricks.sliding_window_view(padded, length + window, axis=1)[:, ::length]
-    lanes = np.array(cut.reshape(3 * stretches, -1).T, order="C")
+    lanes = np.array(cut.reshape(3 * STRETCHES, -1).T, order="C")
     ordered = np.pad(np.sort(lanes[:window], axis=0), ((0, 1), (0, 0)), constant_values=np.inf)
     medians = np.empty((length, lanes.shape[1]), np.float32)
-    _slide(lanes, ordered, np.empty_like(lanes[0]), medians)
+    _slide(lanes, ordered, np.full_like(ordered, -np.inf), medians)
     return medians.T.reshape(3, -1)[:, :count]
 
 
 @njit(cache=True, nogil=True, fastmath={"nnan", "nsz"})
-def _slide(lanes: Floats, ordered: Floats, below: Floats, medians: Floats) -> None:
+def _slide(lanes: Floats, ordered: Floats, kept: Floats, medians: Floats) -> None:
     """Keep each lane's window sorted, without branches, as one value leaves and one enters.
 
-    `ordered` holds the sorted first windows above a row of infinities; `below` is working space.
+    `ordered` holds the sorted windows and then a row of infinity. `kept` has a row of minus
+    infinity, and then takes the windows without the value that leaves.
     """
-    window = len(ordered) - 1
+    window, width = len(ordered) - 1, lanes.shape[1]
     for step in range(len(medians)):
-        for lane in range(len(below)):
+        leaving, entering = lanes[step], lanes[step + window]
+        for lane in range(width):
             medians[step, lane] = ordered[window // 2, lane]
-            below[lane] = -np.inf
         for rank in range(window):
-            for lane in range(len(below)):
+            for lane in range(width):
                 here, above = ordered[rank, lane], ordered[rank + 1, lane]
-                kept = here if here < lanes[step, lane] else above
-                ordered[rank, lane] = max(below[lane], min(kept, lanes[step + window, lane]))
-                below[lane] = kept
+                kept[rank + 1, lane] = here if here < leaving[lane] else above
+        for rank in range(window):
+            for lane in range(width):
+                lowered = min(kept[rank + 1, lane], entering[lane])
+                ordered[rank, lane] = max(kept[rank, lane], lowered)
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc", "nnan", "nsz"})

@@ -9,7 +9,9 @@ picked up by somebody awake. These two decide how long a spell may last and stil
 import numpy as np
 from numpy.typing import NDArray
 
+from whenwise.core.windows import runs
 from whenwise.sleep.devices.calibration import STILL_SD_G
+from whenwise.sleep.signals import cover
 
 Floats = NDArray[np.float32]
 Mask = NDArray[np.bool_]
@@ -60,14 +62,14 @@ def find_nonwear(still: Mask, posture: Floats, temperature: Floats | None, epoch
     while True:
         # A spell that is itself cold or unworn is no sign that its neighbour is sleep.
         rest = (warmth != COOLED) & ~unworn
-        resting = _cover(start[rest], stop[rest], length)
+        resting = cover(start[rest], stop[rest], length)
         sides = _resting_sides(start, stop, resting, round(NEIGHBOURHOOD_MIN * per_minute))
         found = stop - start >= LONGEST_WORN_MIN[warmth, sides] * per_minute
         if (found == unworn).all():
             break
         unworn = found
-    warm = _cover(start[warmth == WARM], stop[warmth == WARM], length)
-    return _without_islands(_cover(start[unworn], stop[unworn], length), warm, per_minute)
+    warm = cover(start[warmth == WARM], stop[warmth == WARM], length)
+    return _without_islands(cover(start[unworn], stop[unworn], length), warm, per_minute)
 
 
 def _motionless_spells(still: Mask, posture: Floats, epoch_s: int) -> tuple[Indices, Indices]:
@@ -111,22 +113,14 @@ def _without_islands(nonwear: Mask, warm: Mask, per_minute: float) -> Mask:
 
     An island stays worn if it holds a spell at the temperature of a wrist.
     """
-    edges = np.flatnonzero(np.diff(nonwear, prepend=False, append=False))
-    lengths, start, stop = edges[1::2] - edges[::2], edges[1:-1:2], edges[2::2]
+    begins, ends = runs(nonwear)
+    lengths, start, stop = ends - begins, ends[:-1], begins[1:]
     longest = np.minimum(ISLAND_MIN * per_minute, ISLAND_SHARE * (lengths[:-1] + lengths[1:]))
     handled = (stop - start < longest) & (_totals(warm, start, stop) == 0)
-    return nonwear | _cover(start[handled], stop[handled], len(nonwear))
+    return nonwear | cover(start[handled], stop[handled], len(nonwear))
 
 
 def _totals(values: NDArray, start: Indices, stop: Indices) -> NDArray[np.float64]:
     """Sum the values in each stretch."""
     running = np.r_[0, np.cumsum(values, dtype=np.float64)]
     return running[stop] - running[start]
-
-
-def _cover(start: Indices, stop: Indices, length: int) -> Mask:
-    """Mark the epochs of stretches that do not overlap."""
-    change = np.zeros(length + 1, np.int8)
-    change[start] += 1
-    change[stop] -= 1
-    return change.cumsum(dtype=np.int8)[:-1] > 0

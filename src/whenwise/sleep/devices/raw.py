@@ -91,10 +91,12 @@ def _facts(
     recording: RawRecording, survey: Survey, calibration: Calibration, idle: Mask, clipped: Mask
 ) -> Facts:
     gap_min = (survey.gaps[:, 1] - survey.gaps[:, 0]) / 60
+    stated = recording.stated_offset
     return {
         "device": recording.device,
         "serial": recording.serial,
         "rate_hz": float(recording.rate_hz),
+        "stated_utc_offset_h": None if stated is None else stated / 3600,
         "gaps": int((~idle).sum()),
         "gap_min": round(float(gap_min[~idle].sum()), 2),
         "idle_min": round(float(gap_min[idle].sum()), 2),

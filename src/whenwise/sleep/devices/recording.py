@@ -19,7 +19,7 @@ class DeviceEpochs:
             NaN marks gaps.
         nonwear: Epochs in which the watch was off, or stuck at the end of its range. None where
             the file has no raw samples to tell this from.
-        utc_offset: Seconds by which the device's clock is ahead of UTC, if the file says.
+        utc_offset: Seconds by which that clock is ahead of UTC, where each timestamp says so.
         facts: Device, rate, gaps, damage and calibration, for tables and reports.
         warnings: Sentences on what a user should look into.
     """

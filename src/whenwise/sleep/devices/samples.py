@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 CHUNK_BYTES = 4 << 20
+USUAL_RANGE_G = 8
 
 
 class Pause(IntEnum):
@@ -75,14 +76,21 @@ class Chunk:
 
 @dataclass(frozen=True)
 class RawRecording:
-    """An opened file of raw samples. Each call of `chunks` reads it anew, in order of time."""
+    """An opened file of raw samples.
+
+    Attributes:
+        chunks: Each call reads the file anew, in order of time.
+        utc_offset: Seconds by which the times are ahead of UTC, where each timestamp says so.
+        stated_offset: The same according to a header, which may leave out summer time.
+    """
 
     device: str
-    serial: str | None
     rate_hz: float
-    range_g: float
-    utc_offset: int | None
     chunks: Callable[[], Iterator[Chunk]]
+    range_g: float = USUAL_RANGE_G
+    serial: str | None = None
+    utc_offset: int | None = None
+    stated_offset: int | None = None
 
 
 def in_order(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
