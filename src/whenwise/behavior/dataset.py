@@ -127,6 +127,11 @@ class Video:
         """The length of the tracked stretch, in seconds."""
         return self.n_frames / self.fps
 
+    @property
+    def max_gap_frames(self) -> int:
+        """The longest gap that is bridged, in frames."""
+        return int(self.max_gap_s * self.fps + 0.5)
+
     def raw_poses(self) -> Poses:
         """Return the points that the tracker found, with every gap open. Do not write to them."""
         if self.source is None:
@@ -137,7 +142,7 @@ class Video:
 
     def poses(self) -> Poses:
         """Return a new array of the poses, with gaps of up to `max_gap_s` bridged."""
-        return bridge_gaps(self.raw_poses(), int(self.max_gap_s * self.fps + 0.5))
+        return bridge_gaps(self.raw_poses(), self.max_gap_frames)
 
     def scored_frames(self) -> NDArray[np.bool_]:
         """Mark the rows of the poses that a person watched. No other row is a negative."""

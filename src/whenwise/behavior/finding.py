@@ -18,7 +18,8 @@ from whenwise.core.options import Notation
 
 _TABLES = (".csv", ".tsv", ".txt", ".parquet")
 _BY_PRODUCT = re.compile(
-    r"^(CollectedData_|machinelabels)|_(skeleton|pixel_error|\w+_norm|\w+_error)\."
+    r"^(CollectedData_|machinelabels)"  # DeepLabCut's training frames
+    r"|(shuffle.*_skeleton|_pixel_error|_temporal_norm|_pca_\w+view_error)\.(csv|h5)$"
 )
 _QUICKEST_FIRST = (".parquet", ".h5", ".hdf5", ".nwb", ".csv", ".gz", ".slp")
 
@@ -38,8 +39,11 @@ class Search:
     """Looks through a command's paths, and gathers what it could not use and what it left out."""
 
     notation: Notation
+    side_tables: frozenset[Path] = frozenset()
     failures: list[Failure] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    used: set[Path] = field(default_factory=set)
+    passed_over: list[Path] = field(default_factory=list)
     _tables: dict[Path, dict[str, Facts]] = field(default_factory=dict)
 
     def pose_files(self, inputs: Inputs, split: str) -> list[PoseFile]:
@@ -60,9 +64,7 @@ class Search:
             if layouts := mabe.layouts_at(path):
                 files += self._annotations(layouts, path)
             else:
-                found = list_files(path, LABEL_SUFFIXES)
-                others = ("poses", "other") if path.is_dir() else ()
-                files += [file for file in found if not _holds(file, *others)]
+                files += self._files(path, LABEL_SUFFIXES, ("poses", "other"))
         if not files:
             raise InputError("It holds no label file", "Check the path given to --labels", labels)
         layouts_by_file = {file: mabe.layout_around(file) for file in files}
@@ -127,19 +129,31 @@ class Search:
         ]
 
     def _pose_paths(self, path: Path) -> list[Path]:
-        files = list_files(path, POSE_SUFFIXES)
-        if path.is_file():
-            return files
-        poses = [
-            f for f in files if not _BY_PRODUCT.search(f.name) and not _holds(f, "labels", "other")
-        ]
+        poses = self._files(path, POSE_SUFFIXES, ("labels", "other"))
         if not poses:
             raise InputError(
-                f"The folder holds no poses, only {listing(file.name for file in files)}",
+                f"The folder holds no poses, only {listing(file.name for file in self.passed_over)}",
                 "Give the folder with the tracker's output",
                 path,
             )
         return poses
+
+    def _files(self, path: Path, suffixes: Sequence[str], unwanted: Sequence[str]) -> list[Path]:
+        """List a folder without its tables of other kinds. A file that is named is always taken."""
+        wanted = []
+        for file in list_files(path, suffixes):
+            if path.is_dir() and (file.resolve() in self.side_tables or _content(file) in unwanted):
+                self.passed_over.append(file)
+            else:
+                wanted.append(file)
+        self.used.update(file.resolve() for file in wanted)
+        return wanted
+
+    def unused_files(self) -> list[str]:
+        """Name the files that were passed over and never found a use."""
+        used = self.used | self.side_tables
+        unused = (file for file in self.passed_over if file.resolve() not in used)
+        return list(dict.fromkeys(file.name for file in unused))
 
     def _pose_file(self, path: Path) -> PoseFile:
         layout = mabe.layout_around(path)
@@ -171,11 +185,13 @@ class Search:
         return chosen
 
 
-def _holds(file: Path, *contents: str) -> bool:
+def _content(file: Path) -> str:
+    if _BY_PRODUCT.search(file.name):
+        return "other"
     try:
-        return bool(contents) and file.suffix.lower() in _TABLES and content_of(file) in contents
+        return content_of(file) if file.suffix.lower() in _TABLES else ""
     except OSError:  # it is reported when it is read
-        return False
+        return ""
 
 
 def _preference(file: PoseFile) -> tuple[bool, int]:

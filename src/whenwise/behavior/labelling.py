@@ -25,6 +25,7 @@ SCORED = "scored"
 ROUNDED_RATE = 3e-4  # BORIS writes 23.976 as 23.98
 CLOSE_RATE = 0.01  # 29.97 against 30
 LENGTH_SLACK = 0.02
+SUSPICIOUS_BOUTS, SUSPICIOUS_SHARE = 5, 0.6
 
 _WHO = ("agent_id", "target_id", "action")
 
@@ -215,6 +216,8 @@ def attach(
         )
     bouts = _assign_mutual(video, bouts, ethogram, notes)
     video = _fit_to_frames(video, _join_overlapping(bouts), labels.stretches, notes)
+    if labels.stretches is None:
+        notes += _unwatched_notes(video, bouts)
     video = replace(video, scored_acts=frozenset(oriented(video, act) for act in acts))
     if unlisted := {Act(*who) for who in bouts[_WHO].iter_rows()} - (video.scored_acts or set()):
         notes.append(
@@ -222,6 +225,20 @@ def attach(
             "behaviors_labeled, so they are neither learned nor predicted."
         )
     return video, notes
+
+
+def _unwatched_notes(video: Video, bouts: pl.DataFrame) -> list[str]:
+    """Many bouts in one part of a video, and none in the rest, suggest that scoring stopped."""
+    if len(bouts) < SUSPICIOUS_BOUTS:
+        return []
+    first, last = bouts.select(pl.min("start_frame"), pl.max("stop_frame")).row(0)
+    if last - first > SUSPICIOUS_SHARE * video.n_frames:
+        return []
+    return [
+        f"All bouts lie between {first / video.fps:,.0f} and {last / video.fps:,.0f} s of "
+        f"{video.stop_frame / video.fps:,.0f} s, and the rest counts as nothing happening. If it "
+        "was not scored, give scored_start_s and scored_stop_s in --metadata."
+    ]
 
 
 def oriented(video: Video, act: Act) -> Act:

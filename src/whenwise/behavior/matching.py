@@ -98,12 +98,12 @@ def match_scorings(
                 f"video, although they name {video_name(scoring.names[0])}."
             )
         if not found:
-            unmatched.append(scoring.names[0])
+            unmatched.append(video_name(scoring.names[0]))
         for video_id in _meant_videos(scoring, found, index, notes):
             matched[video_id].append(scoring)
     if unmatched:
         notes.append(
-            f"No poses were found for the labels of {listing(map(video_name, unmatched))}. "
+            f"No poses were found for the labels of {listing(dict.fromkeys(unmatched))}. "
             f"If the names differ, {index.remedy(unmatched[0])}."
         )
     return dict(matched)

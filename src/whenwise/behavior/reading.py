@@ -154,7 +154,9 @@ class _Reader:
         self.notes: list[str] = []
         self.notes_by_video: dict[str, list[str]] = defaultdict(list)
         self.facts: dict[str, Facts] = {}
-        self.search = Search(options.notation, self.failures, self.notes)
+        tables = (options.metadata, options.names)
+        paths = frozenset(Path(one).resolve() for one in tables if isinstance(one, str | Path))
+        self.search = Search(options.notation, paths, self.failures, self.notes)
 
     def each(
         self,
@@ -325,6 +327,11 @@ class _Reader:
         return list(by_id.values())
 
     def study(self, videos: Sequence[Video]) -> Study:
+        if unused := self.search.unused_files():
+            self.notes.append(
+                f"Not used: {listing(unused, most=4)}. Labels go in --labels, "
+                "and a table of videos in --metadata."
+            )
         notes = (*self.notes, *group_notes(self.notes_by_video))
         return Study(tuple(videos), tuple(self.failures), notes)
 

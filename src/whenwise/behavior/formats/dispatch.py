@@ -84,7 +84,9 @@ def content_of(path: Path) -> str:
         cells = set(map(name_key, mabe.column_names(path)))
     else:
         with path.open("rb") as file:
-            top = file.read(_HEAD_BYTES).replace(b"\0", b"").decode(errors="ignore")
+            top = file.read(_HEAD_BYTES).replace(b"\0", b"").decode("utf-8-sig", "ignore")
+        if annotators.is_caltech(top) or annotators.is_bento(top):
+            return "labels"
         rows = split_rows(top, find_separator(top))
         if deeplabcut.has_header(rows):
             return "poses"
@@ -93,4 +95,4 @@ def content_of(path: Path) -> str:
         return "poses"
     if cells.intersection(bout_table.ACTION) and "means" not in cells:
         return "labels"
-    return "other" if cells & _SIDE_COLUMNS else ""
+    return "other" if cells & _SIDE_COLUMNS or path.suffix.lower() == ".txt" else ""
