@@ -8,7 +8,7 @@ from whenwise.sleep.periods import find_periods, to_detection
 from whenwise.sleep.picking import by_expected_gain
 from whenwise.sleep.series import EVENTS, Event, Series
 
-# With no labels to say otherwise, sleep runs from where movement stops to where it starts again.
+# With no labels to say otherwise, sleep begins where movement stops, as is usual in actigraphy.
 SNAP_MIN = 6
 
 

@@ -12,7 +12,7 @@ from whenwise.sleep.evidence import Evidence, around_edges
 from whenwise.sleep.markov import LEVEL_EDGES
 from whenwise.sleep.picking import REACH_MIN, hit_chance, peaks
 from whenwise.sleep.series import Event, Indices, Mask, Series, Signal
-from whenwise.sleep.signals import bridge, cover, long_runs, touching, window_mean, window_sum
+from whenwise.sleep.signals import bridge, cover, long_runs, touching, window_mean
 
 SHORTEST_MAIN_MIN, LONGEST_MAIN_MIN = 30, 20 * 60
 SHORTEST_NAP_MIN, SURE_NAP = 20, 0.7
@@ -29,20 +29,20 @@ LULL_MIN = 3
 def find_periods(evidence: Evidence, density: Signal, snap_min: int = 0) -> tuple[Period, ...]:
     """Return the main sleeps that ``density`` points to, and the naps outside them.
 
-    A main sleep's ends may move by ``snap_min`` to where movement stops or starts most sharply.
+    A main sleep's onset may move by ``snap_min`` to where movement stops most sharply.
     """
     taken = np.zeros(len(evidence.grid), bool)
-    rise = _rise(evidence.movement)
+    fall = _fall(evidence.movement)
     spans = []
-    for onset, wakeup in _pairs_best_first(evidence, density):
-        if not taken[max(0, onset - 2 * snap_min - 1) : wakeup + 2 * snap_min + 1].any():
+    for likeliest, wakeup in _pairs_best_first(evidence, density):
+        onset = _snap(likeliest, fall, evidence.wear.unworn, snap_min)
+        if not taken[max(0, onset - 1) : wakeup + 1].any():
             taken[onset:wakeup] = True
-            onset = _snap(onset, -rise, evidence.wear.unworn, snap_min)
-            spans.append((onset, _snap(wakeup, rise, evidence.wear.unworn, snap_min), density))
-    naps = _naps(evidence, window_sum(taken, snap_min, snap_min + 1) > 0)
+            spans.append((onset, wakeup, density))
+    naps = _naps(evidence, taken)
     any_sleep = evidence.density + around_edges(evidence.posterior.nap_events, evidence.wear)
     spans += [(onset, wakeup, any_sleep) for onset, wakeup in zip(*runs(naps), strict=True)]
-    edges = np.append(evidence.grid.edges, evidence.grid.n_epochs)
+    edges = evidence.grid.bounds
     return tuple(
         Period(
             int(edges[onset]), int(edges[wakeup]), _near(rows[0], onset) * _near(rows[1], wakeup)
@@ -104,10 +104,10 @@ def _ends(evidence: Evidence, density: Signal) -> tuple[Indices, Floats, Indices
     return onsets, chance[0, onsets], wakeups, chance[1, wakeups]
 
 
-def _rise(movement: Signal) -> Floats:
-    """Return how much more the wrist moves just after each minute begins than just before."""
+def _fall(movement: Signal) -> Floats:
+    """Return how much less the wrist moves just after each minute begins than just before."""
     level = np.sqrt(np.nan_to_num(movement))
-    return sum(window_mean(level, 0, span) - window_mean(level, span, 0) for span in (1, 5))
+    return sum(window_mean(level, span, 0) - window_mean(level, 0, span) for span in (1, 5))
 
 
 def _snap(minute: int, sharpness: Floats, unworn: Mask, reach: int) -> int:

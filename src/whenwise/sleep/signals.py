@@ -36,17 +36,27 @@ class Grid:
     def of(cls, series: Series) -> Grid:
         """Return the minutes of a series; the first and last may be short."""
         late_s = int(series.start.astype("datetime64[s]").astype(np.int64) % 60)
-        last_s = late_s + (len(series) - 1) * series.epoch_s
-        since_start_s = np.maximum(np.arange(0, last_s + 1, 60) - late_s, 0)
-        return cls(-(-since_start_s // series.epoch_s), len(series), series.epoch_s)
+        return cls.in_steps(len(series), series.epoch_s, 60, late_s)
+
+    @classmethod
+    def in_steps(cls, n_epochs: int, epoch_s: int, step_s: int, late_s: int = 0) -> Grid:
+        """Return a grid of any step, whose first step begins ``late_s`` before the first epoch."""
+        last_s = late_s + (n_epochs - 1) * epoch_s
+        since_start_s = np.maximum(np.arange(0, last_s + 1, step_s) - late_s, 0)
+        return cls(-(-since_start_s // epoch_s), n_epochs, epoch_s)
 
     def __len__(self) -> int:
         return len(self.edges)
 
     @property
+    def bounds(self) -> Indices:
+        """The edges, and the end of the last minute."""
+        return np.append(self.edges, self.n_epochs)
+
+    @property
     def sizes(self) -> Indices:
         """The number of epochs in each minute."""
-        return np.diff(self.edges, append=self.n_epochs)
+        return np.diff(self.bounds)
 
     def mean(self, values: NDArray[np.floating] | Mask) -> Floats:
         """Return the mean of each minute's known values; NaN where it has none."""
@@ -134,6 +144,12 @@ def change(values: Signal, epoch_s: int) -> Signal:
     return np.abs(values - np.where(np.isnan(earlier), values, earlier))
 
 
+def log_scaled(values: NDArray[np.floating], low: float, high: float) -> Signal:
+    """Map a range onto 0 to 1 by its logarithm; unknown values become 0."""
+    scaled = np.log(np.fmax(values, low) / low) / np.float32(np.log(high / low))
+    return np.minimum(scaled, 1).astype(np.float32)
+
+
 def movement(series: Series, grid: Grid, unworn: Mask) -> Signal:
     """Return movement at each epoch, from 0 to 1, above the noise of this recording's sensor.
 
@@ -146,8 +162,8 @@ def movement(series: Series, grid: Grid, unworn: Mask) -> Signal:
         if name in series.signals:
             changes = change(series.signals[name], series.epoch_s)
             floor = float(np.clip(NOISE_MARGIN * _noise(grid.peak(changes)[~unworn]), *limits))
-            moved = np.fmax(moved, np.log(np.maximum(changes / floor, 1)) / np.log(FULL_MOVEMENT))
-    return np.minimum(moved, 1).astype(np.float32)
+            moved = np.maximum(moved, log_scaled(changes, floor, FULL_MOVEMENT * floor))
+    return moved
 
 
 def _count_movement(counts: Signal, grid: Grid, unworn: Mask) -> Signal:
@@ -172,9 +188,7 @@ def _noise(minutes: Floats) -> float:
 
 def coarsen(series: Series, epoch_s: int) -> Series:
     """Return the series in longer epochs: counts add up, and other signals are averaged."""
-    n_epochs = (len(series) - 1) * series.epoch_s // epoch_s + 1
-    edges = -(-np.arange(n_epochs) * epoch_s // series.epoch_s)
-    grid = Grid(edges, len(series), series.epoch_s)
+    grid = Grid.in_steps(len(series), series.epoch_s, epoch_s)
     signals = {
         name: grid.mean(values).astype(np.float32) for name, values in series.signals.items()
     }
