@@ -136,10 +136,7 @@ def brier_losses(
     time: Floats, event: Flags, followed: Steps, survival: Floats, times: Floats
 ) -> Floats:
     """Return each row's weighted squared error, averaged over the span of ascending `times`."""
-    if len(times) > 1:
-        shares = np.convolve(np.diff(times), [0.5, 0.5]) / (times[-1] - times[0])
-    else:
-        shares = np.ones(1)
+    shares = span_shares(times)
     case = event / followed.before(time)
     control = 1 / np.where(followed(times) > 0, followed(times), np.inf)
     losses = np.zeros(len(time))
@@ -148,6 +145,13 @@ def brier_losses(
         errors = np.where(time <= at, case * free**2, control[column] * (1 - free) ** 2)
         losses += shares[column] * errors
     return losses
+
+
+def span_shares(times: Floats) -> Floats:
+    """Return the weights that average over the span of ascending `times` by the trapezoid rule."""
+    if len(times) == 1:
+        return np.ones(1)
+    return np.convolve(np.diff(times), [0.5, 0.5]) / (times[-1] - times[0])
 
 
 def integrated_brier(time: Floats, event: Flags, survival: Floats, times: ArrayLike) -> float:
