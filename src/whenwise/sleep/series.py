@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Literal
 
 import numpy as np
@@ -17,7 +18,13 @@ Indices = NDArray[np.int64]
 Event = Literal["onset", "wakeup"]
 
 EVENTS: tuple[Event, Event] = ("onset", "wakeup")
-UNITS = {"anglez": "degrees", "enmo": "g", "activity": "counts", "temperature": "°C", "light": "lux"}
+UNITS = {
+    "anglez": "degrees",
+    "enmo": "g",
+    "activity": "counts",
+    "temperature": "°C",
+    "light": "lux",
+}
 MOVEMENT = ("anglez", "enmo", "activity")
 
 
@@ -79,6 +86,20 @@ class Series:
         """Return the local day of the week, Monday being 0, of these epochs (by default, all)."""
         thursday = 3  # numpy counts days from Thursday 1 January 1970
         return (self.local_time(index).astype("datetime64[D]").astype(np.int64) + thursday) % 7
+
+    def epoch_at(
+        self, time: datetime, utc_offset_s: int | None = None, *, on_wall: bool = True
+    ) -> float:
+        """Return where a time falls on the grid, in epochs; perhaps outside the recording.
+
+        A time without an offset from UTC is local if ``on_wall``, and else the device's.
+        """
+        moment = np.array([time], "datetime64[ms]")
+        if utc_offset_s is not None and self.clock.utc_offset_s is not None:
+            moment += (self.clock.utc_offset_s - utc_offset_s) * SECOND
+        elif on_wall:
+            moment = self.clock.device(moment)
+        return float((moment[0] - self.start) / (self.epoch_s * SECOND))
 
     def step(self, index: ArrayLike) -> Indices:
         """Return the input's own step for these epochs."""
