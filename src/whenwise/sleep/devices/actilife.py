@@ -30,6 +30,8 @@ SECOND_AXIS, THIRD_AXIS = 4, 8
 COUNT_AXES = ("axis1", "axis2", "axis3")
 ROUNDING_S = 0.002
 
+Floats = NDArray[np.float64]
+
 
 @dataclass(frozen=True)
 class Export:
@@ -127,26 +129,38 @@ def _split(table: TextTable, notation: Notation) -> Export:
 
 def _raw_chunks(export: Export, rate_hz: float) -> Iterator[Chunk]:
     """ActiLife repeats the last sample through idle sleep, and other exporters write zeros."""
+    last = -np.inf
+    for time, values in _raw_rows(export, rate_hz):
+        refuse_going_back(np.r_[last, time])
+        if last == -np.inf:
+            yield Chunk.marker(time[0], Pause.LOST)
+        last = time[-1]
+        yield sample_rows(time, values, rate_hz, Pause.UNEXPLAINED)
+    if last > -np.inf:
+        # Zeros at the end are ActiLife's padding up to the stop time.
+        may_idle = export.find(r"Idle Sleep Mode: *(True)")
+        yield Chunk.marker(last, Pause.UNEXPLAINED if may_idle else Pause.LOST)
+
+
+def _raw_rows(export: Export, rate_hz: float) -> Iterator[tuple[Floats, Floats]]:
+    """Yield the times and the values of the rows, by their timestamps or else by their place."""
     times = export.time_columns()
     axes = axis_columns(export.header) or {axis: len(times) + n for n, axis in enumerate("xyz")}
-    clock, done, latest = TimeReader(export.notation), 0, -np.inf
+    clock, done = TimeReader(export.notation), 0
     start = np.nan if times else export.start_s()
     for batch in export.table.batches(export.first_line, axes | times):
-        values = read_numbers(batch, ["x", "y", "z"], export.notation)
-        cut_off = int(np.isnan(values[:, -1]).all())
-        batch, values = batch[: len(batch) - cut_off], values[:, : len(batch) - cut_off]
-        if times and len(batch):
-            time = _row_times(batch, clock, rate_hz)
-            refuse_going_back(np.r_[latest, time])
-            values[:, np.isnan(time)] = np.nan
-            latest = np.nanmax(np.r_[latest, time])
-        else:
-            time = start + (done + np.arange(len(batch))) / rate_hz
-        done += len(batch) + cut_off
-        yield sample_rows(time, values, rate_hz, Pause.UNEXPLAINED, cut_off)
+        if times:  # a row that is cut short may not even hold its whole time
+            batch = batch.drop_nulls([*times, "x"])
+        if len(batch):
+            in_turn = start + (done + np.arange(len(batch))) / rate_hz
+            time = _row_times(batch, clock, rate_hz) if times else in_turn
+            if np.isnan(time).any():
+                raise InputError("Some of its samples have no time", "Export it again")
+            done += len(batch)
+            yield time, read_numbers(batch, ["x", "y", "z"], export.notation)
 
 
-def _row_times(batch: pl.DataFrame, clock: TimeReader, rate_hz: float) -> NDArray[np.float64]:
+def _row_times(batch: pl.DataFrame, clock: TimeReader, rate_hz: float) -> Floats:
     """Rows are evenly spaced unless some were removed, so the first and last usually tell all."""
     first, last = clock.seconds(batch[[0, -1]])
     even = first + np.arange(len(batch)) / rate_hz

@@ -81,8 +81,7 @@ def read_log(file: IO[bytes], rate_hz: int, scale: float, last_sample: int) -> I
         )
     if _pauses(signs[:, None], rate_hz)[0] == Pause.IDLE:
         end = last_sample if last_sample > 0 and not signs[2] else last_record
-        last_due, no_samples = np.array([end - 1 / rate_hz]), np.empty((3, 0), np.float32)
-        yield Chunk(last_due, np.array([0]), 1 / rate_hz, no_samples, pause=np.array([Pause.IDLE]))
+        yield Chunk.marker(end - 1 / rate_hz, Pause.IDLE)
 
 
 def _signs_of_pauses(

@@ -33,10 +33,15 @@ def measure_movement(
     thinned = _add_enmo_and_thin(recording, survey, calibration, stride, enmo)
     for (x, y, z), epochs in _running_medians(thinned, window):
         span = slice(epochs[0], epochs[-1] + 1)
-        angle[span] += np.bincount(epochs - epochs[0], np.arctan2(z, np.sqrt(x * x + y * y)))
+        angle[span] += np.bincount(epochs - epochs[0], elevation(x, y, z))
         angles[span] += np.bincount(epochs - epochs[0])
-    anglez = np.degrees(ratio(angle, angles)).astype(np.float32)
+    anglez = ratio(angle, angles).astype(np.float32)
     return anglez, ratio(enmo, survey.count * (angles > 0)).astype(np.float32)
+
+
+def elevation(x: Floats, y: Floats, z: Floats) -> Floats:
+    """Return the angle between the z axis and the horizontal, in degrees."""
+    return np.arctan2(z, np.sqrt(x * x + y * y)) * np.float32(180 / np.pi)
 
 
 def _add_enmo_and_thin(

@@ -9,17 +9,16 @@ from numpy.typing import NDArray
 
 from whenwise.core.errors import counted
 from whenwise.sleep.devices.calibration import ACCEPTABLE_ERROR_G, Calibration, calibrate
+from whenwise.sleep.devices.idle import HeldSamples, find_idle
 from whenwise.sleep.devices.movement import measure_movement
 from whenwise.sleep.devices.nonwear import find_nonwear, find_still
 from whenwise.sleep.devices.recording import DeviceEpochs, Facts
-from whenwise.sleep.devices.samples import Pause, RawRecording
+from whenwise.sleep.devices.samples import RawRecording
 from whenwise.sleep.devices.survey import EPOCH_S, Survey, take_survey
 
-IDLE_SD_G = 0.04  # an ActiGraph stops sampling after ten seconds within this much
 CLIPPING_EPOCHS = 15 * 60 // EPOCH_S
 MOST_CLIPPED_SHARE = 0.3
 
-Floats = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 
 
@@ -28,13 +27,11 @@ def to_epochs(recording: RawRecording) -> DeviceEpochs:
     survey = take_survey(recording)
     calibration = calibrate(survey)
     anglez, enmo = measure_movement(recording, survey, calibration)
-    idle = _idle_gaps(survey)
-    idle_share = _share_covered(survey.gaps[idle], len(survey))
-    anglez = _with_idle(anglez, _last_known(anglez), idle_share)
-    enmo = _with_idle(enmo, np.zeros_like(enmo), idle_share)
-    held = (survey.count == 0) & (idle_share > 0)
-    posture = np.where(held, [_last_known(axis) for axis in survey.mean], survey.mean)
-    still = find_still(survey.spread) | held
+    idle = find_idle(survey)
+    held = HeldSamples.through(survey.gaps[idle], survey, calibration)
+    anglez, enmo = held.mix("anglez", anglez), held.mix("enmo", enmo)
+    posture = np.array([held.mix(*axis) for axis in zip("xyz", survey.mean, strict=True)])
+    still = find_still(survey.spread) | ((survey.count == 0) & np.isfinite(anglez))
     clipped = _clipped(survey)
     unworn = find_nonwear(still, posture, survey.extras.get("temperature"), EPOCH_S)
     return DeviceEpochs(
@@ -48,49 +45,18 @@ def to_epochs(recording: RawRecording) -> DeviceEpochs:
     )
 
 
-def _idle_gaps(survey: Survey) -> Mask:
-    """Mark the gaps that are idle sleep: by the file's word, or as stillness leads into them."""
-    start, _, pause = survey.gaps.T
-    before = np.clip(np.ceil(start / EPOCH_S).astype(np.int64) - 1, 0, len(survey) - 1)
-    was_still = survey.spread[:, before].max(axis=0) < IDLE_SD_G
-    return (pause == Pause.IDLE) | ((pause == Pause.UNEXPLAINED) & was_still)
-
-
-def _share_covered(gaps: NDArray[np.float64], epochs: int) -> Floats:
-    """Return the share of each epoch that lies in these gaps."""
-    seconds = np.cumsum(gaps[:, 1] - gaps[:, 0])
-    so_far = np.column_stack([np.r_[0, seconds][:-1], seconds]).ravel()
-    bounds = np.arange(epochs + 1) * EPOCH_S
-    covered = np.interp(bounds, np.r_[0, gaps[:, :2].ravel()], np.r_[0, so_far])
-    return (np.diff(covered) / EPOCH_S).astype(np.float32)
-
-
-def _last_known(values: Floats) -> Floats:
-    """Return, for each epoch, the latest earlier value that is not NaN."""
-    latest = np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(len(values))))
-    return values[np.r_[0, latest[:-1]]]
-
-
-def _with_idle(measured: Floats, at_rest: Floats, idle_share: Floats) -> Floats:
-    """Mix in the value that a sleeping device would have measured, by the time that it slept."""
-    mixed = np.where(np.isnan(measured), at_rest, measured + idle_share * (at_rest - measured))
-    return np.where(idle_share > 0, mixed, measured)
-
-
 def _clipped(survey: Survey) -> Mask:
     """Mark the quarter hours in which the sensor was stuck at the end of its range."""
     quarter = (survey.first_epoch + np.arange(len(survey))) // CLIPPING_EPOCHS
     quarter -= quarter[0]
-    stuck = np.bincount(quarter, survey.clipped) > MOST_CLIPPED_SHARE * np.bincount(
-        quarter, survey.count
-    )
-    return stuck[quarter]
+    clipped, samples = np.bincount(quarter, survey.clipped), np.bincount(quarter, survey.count)
+    return (clipped > MOST_CLIPPED_SHARE * samples)[quarter]
 
 
 def _facts(
     recording: RawRecording, survey: Survey, calibration: Calibration, idle: Mask, clipped: Mask
 ) -> Facts:
-    gap_min = (survey.gaps[:, 1] - survey.gaps[:, 0]) / 60
+    gap_min = (survey.gaps["stop"] - survey.gaps["start"]) / 60
     stated = recording.stated_offset
     return {
         "device": recording.device,

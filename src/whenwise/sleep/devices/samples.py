@@ -29,7 +29,7 @@ class Chunk:
 
     Attributes:
         start: The time of each block's first sample.
-        count: Its number of samples. An empty block marks the end of a final pause.
+        count: Its number of samples.
         step_s: The time from one sample to the next.
         xyz: Acceleration in g, of shape (3, all samples).
         damaged: The number of blocks that were left out.
@@ -49,6 +49,12 @@ class Chunk:
         """A stretch of a file in which nothing could be read."""
         nothing = np.empty((3, 0), np.float32)
         return cls(np.empty(0), np.empty(0, np.int64), 1.0, nothing, damaged=damaged)
+
+    @classmethod
+    def marker(cls, time: float, pause: Pause) -> "Chunk":
+        """A moment without a sample that belongs to the recording, as the end of a last pause."""
+        nothing = np.empty((3, 0), np.float32)
+        return cls(np.array([time]), np.array([0]), 1.0, nothing, pause=np.array([pause]))
 
     def __len__(self) -> int:
         return len(self.start)

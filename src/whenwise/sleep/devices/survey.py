@@ -17,10 +17,12 @@ from whenwise.sleep.devices.samples import Chunk, Pause, RawRecording
 EPOCH_S = 5
 SHORTEST_GAP_S = 0.999
 CLIPPING_MARGIN_G = 0.5
-TIME_PRECISION_S = 1e-5  # what float64 keeps of a Unix time, with room to spare
+TIME_PRECISION_S = 1e-4  # rounding in a timestamp must not move a sample to the epoch before
 PLAUSIBLE_CELSIUS = (-40, 85)
 
 Floats = NDArray[np.float32]
+Gaps = NDArray[np.void]
+GAP = np.dtype([("start", "f8"), ("stop", "f8"), ("pause", "i8"), ("last_sample", "f4", 3)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,7 @@ class Survey:
         mean, spread: Each axis's mean and standard deviation in g, of shape (3, epochs).
         clipped: The number of samples at the end of the range, on the axis with most.
         extras: ``temperature`` and ``light``, where the device has them.
-        gaps: A row for each gap: its start and end, in seconds from the first epoch, and its Pause.
+        gaps: Their start and stop in seconds from the first epoch, `Pause`, and last sample.
     """
 
     first_epoch: int
@@ -41,7 +43,7 @@ class Survey:
     spread: Floats
     clipped: Floats
     extras: dict[str, Floats]
-    gaps: NDArray[np.float64]
+    gaps: Gaps
     damaged: int
 
     def __len__(self) -> int:
@@ -52,11 +54,13 @@ def take_survey(recording: RawRecording) -> Survey:
     """Read a recording once."""
     pieces: dict[str, list[tuple[int, NDArray[np.float64]]]] = defaultdict(list)
     gaps, damaged, first, last = [], 0, np.inf, np.nan
+    last_sample = np.full((3, 1), np.nan, np.float32)
     for chunk in recording.chunks():
         damaged += chunk.damaged
         if not len(chunk):
             continue
-        gaps.append(_gaps(chunk, last))
+        gaps.append(_gaps(chunk, last, last_sample))
+        last_sample = chunk.xyz[:, -1:] if chunk.xyz.size else last_sample
         first, last = min(first, chunk.start[0]), chunk.end[-1]
         check_span(first, last)
         epoch, edges = epoch_edges(chunk)
@@ -80,11 +84,16 @@ def epoch_edges(chunk: Chunk) -> tuple[int, NDArray[np.int64]]:
     return first, np.concatenate([[0], inner, ends[-1:]])
 
 
-def _gaps(chunk: Chunk, previous_end: float) -> NDArray[np.float64]:
+def _gaps(chunk: Chunk, previous_end: float, previous_sample: Floats) -> Gaps:
     due = np.r_[previous_end, chunk.end[:-1]]
     late = np.flatnonzero(chunk.start - due >= SHORTEST_GAP_S)
-    pause = np.full(len(late), Pause.LOST) if chunk.pause is None else chunk.pause[late]
-    return np.column_stack([due[late], chunk.start[late], pause])
+    gaps = np.empty(len(late), GAP)
+    gaps["start"], gaps["stop"] = due[late], chunk.start[late]
+    gaps["pause"] = Pause.LOST if chunk.pause is None else chunk.pause[late]
+    before = (chunk.count.cumsum() - chunk.count)[late] - 1
+    gaps["last_sample"] = previous_sample.T
+    gaps["last_sample"][before >= 0] = chunk.xyz[:, before[before >= 0]].T
+    return gaps
 
 
 def _extras(chunk: Chunk) -> dict[str, NDArray[np.float64]]:
@@ -136,7 +145,7 @@ def _add_moments(
 
 def _summarise(
     pieces: dict[str, list[tuple[int, NDArray[np.float64]]]],
-    gaps: NDArray[np.float64],
+    gaps: Gaps,
     damaged: int,
 ) -> Survey:
     """Join the chunks' totals, one row at a time to spare memory, and turn them into means."""
@@ -161,7 +170,8 @@ def _summarise(
         for name in sorted(pieces.keys() - {"moments"})
     }
     extras = {name: values for name, values in extras.items() if np.isfinite(values).any()}
-    gaps[:, :2] -= first * EPOCH_S
+    gaps["start"] -= first * EPOCH_S
+    gaps["stop"] -= first * EPOCH_S
     return Survey(
         first, count.astype(np.float32), mean, spread, clipped.max(axis=0), extras, gaps, damaged
     )
