@@ -24,9 +24,10 @@ BEHAVIOURS = {
     "active": (0.01, 0.04, 0.15, 0.35, 0.45),
     "quiet": (0.35, 0.27, 0.22, 0.12, 0.04),
     "still": (0.90, 0.05, 0.03, 0.017, 0.003),
+    "motionless": (0.98, 0.01, 0.007, 0.002, 0.001),
     "restless": (0.55, 0.18, 0.15, 0.09, 0.03),
     "stirring": (0.25, 0.20, 0.27, 0.22, 0.06),
-    "off": (0.996, 0.001, 0.001, 0.001, 0.001),
+    "off": (0.997, 0.002, 0.0005, 0.0003, 0.0002),
 }
 # Those shares weigh as much as this many minutes of the recording.
 PRIOR_MIN = 1440
@@ -42,7 +43,8 @@ DAY = {
     "off": ("off", {"active": 80, "quiet": 400}),
 }
 NIGHT = {
-    "asleep": ("still", {"stir": 40, "restless": 500, "awake": 400}),
+    "asleep": ("still", {"stir": 40, "restless": 500, "awake": 400, "deep": 300}),
+    "deep": ("motionless", {"asleep": 200, "stir": 200}),
     "restless": ("restless", {"asleep": 30, "stir": 40, "awake": 200}),
     "stir": ("stirring", {"asleep": 5, "restless": 20}),
     "awake": ("active", {"asleep": 25, "restless": 50, "stir": 25}),
@@ -91,7 +93,7 @@ def infer(movement: Floats, unworn: Mask, handled: Mask) -> Posterior:
     main, nap = _among(*NIGHT), _among("nap", "nap stir")
     chances = (
         state @ main,
-        state @ _among("asleep", "restless", "nap"),
+        state @ _among("asleep", "deep", "restless", "nap"),
         state @ _among("off"),
         *(_crossings(before, after, inside) for inside in (main, nap)),
     )

@@ -21,6 +21,8 @@ SNAP_COST = 0.01
 LONGEST_BREAK_MIN = 30
 WEAKEST_PAIR = 0.01
 LEAST_SHARE_ASLEEP = 0.4
+# Not even a trained model joins two sleeps across hours in which sleep is this unlikely.
+SURELY_UP, SURELY_UP_MIN = 0.2, 150
 # Inside a period, a minute with this much movement is awake, and so is a short lull between two.
 AWAKE_MOVEMENT = LEVEL_EDGES[2]
 LULL_MIN = 3
@@ -76,7 +78,9 @@ def _pairs_best_first(evidence: Evidence, density: Signal) -> Iterator[tuple[int
     first = np.searchsorted(wakeups, onsets + SHORTEST_MAIN_MIN)
     stop = np.searchsorted(wakeups, onsets + LONGEST_MAIN_MIN)
     slept = np.append(0, np.cumsum(evidence.posterior.asleep, dtype=np.float64))
-    breaks = np.append(0, np.cumsum(long_runs(evidence.wear.unworn, LONGEST_BREAK_MIN + 1)))
+    unworn = long_runs(evidence.wear.unworn, LONGEST_BREAK_MIN + 1)
+    up = long_runs(evidence.posterior.asleep < SURELY_UP, SURELY_UP_MIN)
+    breaks = np.append(0, np.cumsum(unworn | up))
     pairs = []
     for onset, chance, low, high in zip(onsets, onset_chance, first, stop, strict=True):
         ends, both = wakeups[low:high], chance * wakeup_chance[low:high]

@@ -17,11 +17,12 @@ KERNEL_REACH = 120
 # Changes of angle are measured over no less than this, the epoch of GGIR's rules.
 FINEST_S = 5
 # A change counts as movement from this many times the sensor's noise, within the limits below.
-NOISE_MARGIN = 3.0
+NOISE_MARGIN = 8.0
 ANGLE_FLOOR_DEG = (2.0, 10.0)
 ENMO_FLOOR_G = (0.015, 0.08)
 # A change of this many times the floor is full movement.
 FULL_MOVEMENT = 10.0
+STEADY_SHARE = 0.08
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,21 +162,29 @@ def movement(series: Series, grid: Grid, unworn: Mask) -> Signal:
     for name, limits in (("anglez", ANGLE_FLOOR_DEG), ("enmo", ENMO_FLOOR_G)):
         if name in series.signals:
             changes = change(series.signals[name], series.epoch_s)
-            floor = float(np.clip(NOISE_MARGIN * _noise(grid.peak(changes)[~unworn]), *limits))
+            # Noise is in every epoch, so it is measured in a way that rare jumps hardly move.
+            noise = _noise(grid.mean(np.sqrt(changes))[~unworn]) ** 2
+            floor = float(np.clip(NOISE_MARGIN * noise, *limits))
             moved = np.maximum(moved, log_scaled(changes, floor, FULL_MOVEMENT * floor))
     return moved
 
 
 def _count_movement(counts: Signal, grid: Grid, unworn: Mask) -> Signal:
     """Counts have no common unit, so a busy minute of the same recording is the yardstick."""
-    minutes = grid.mean(counts)[~unworn]
-    minutes = minutes[~np.isnan(minutes)]
-    if not minutes.any():
+    minutes = grid.mean(counts)
+    worn = minutes[~unworn & ~np.isnan(minutes)]
+    if not (worn > 0).any():
         return np.zeros(len(counts), np.float32)
-    busy = np.percentile(minutes[minutes != 0], 90)
+    busy = np.percentile(worn[worn > 0], 90)
     # The cap stops a recording with no rest in it from passing its quietest hours off as still.
-    floor = min(_noise(minutes) * 1.5, 0.05 * busy)
-    return np.clip(np.nan_to_num((counts - floor) / (busy - floor)), 0, 1).astype(np.float32)
+    floor = min(1.5 * _noise(worn), 0.1 * busy)
+    # A low reading that holds steady is the sensor's offset in some posture, and no movement.
+    level = np.abs(np.diff(minutes, prepend=np.inf)) < STEADY_SHARE * minutes
+    steady = long_runs(level & (minutes < busy / 2), 2)
+    moving = ~grid.spread(steady | np.roll(steady, -1))
+    return np.clip(np.nan_to_num((counts - floor) / (busy - floor)) * moving, 0, 1).astype(
+        np.float32
+    )
 
 
 def _noise(minutes: Floats) -> float:

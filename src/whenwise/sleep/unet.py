@@ -36,6 +36,7 @@ BATCH, LEARNING_RATE = 4, 4e-3
 # By preset: passes over the labelled days, and the most batches in all.
 PASSES = {"fast": (4, 600), "default": (12, 4000), "best": (24, 16000)}
 WIDER_FROM_DAYS = 1000
+DROPOUT = 0.2
 
 
 class UNet(nn.Module):
@@ -68,7 +69,8 @@ class UNet(nn.Module):
 
 
 def _block(n_in: int, n_out: int) -> nn.Module:
-    return nn.Sequential(nn.Conv1d(n_in, n_out, 7, padding=3), nn.BatchNorm1d(n_out), nn.ReLU())
+    convolution = nn.Conv1d(n_in, n_out, 7, padding=3)
+    return nn.Sequential(convolution, nn.BatchNorm1d(n_out), nn.ReLU(), nn.Dropout1d(DROPOUT))
 
 
 def fit(described: Sequence[Channels], truths: Sequence[Truth], effort: Effort) -> UNet:

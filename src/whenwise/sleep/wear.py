@@ -17,6 +17,7 @@ from whenwise.sleep.signals import (
     DAY_MIN,
     Grid,
     bridge,
+    change,
     cover,
     long_runs,
     movement,
@@ -31,9 +32,10 @@ REPEAT_SPREAD = 0.5
 SHORTEST_REPEAT_MIN = {"angle": 5, "counts": 20}
 ECHO_MIN = 30
 ECHO_SIGMAS = 5.5
+AVERAGED_MIN, REST_MIN, SWING_DEG = 180, 20, 20.0
 # Sleepers move sooner than this. Watches that count have a dead band, and miss small movements.
 CERTAINLY_OFF_MIN = {"angle": 135, "counts": 180}
-BUMPED_FLAT_MIN, BUMP_MIN, BUMPED_TOTAL_MIN = 90, 2, 240
+BUMPED_FLAT_MIN, BUMP_MIN, BUMPED_TOTAL_MIN, TURN_DEG = 90, 2, 240, 3.0
 COLD_FLAT_MIN, COLD_DEGREES = 40, 4.0
 # Below this, a minute's movement is none.
 STILL = 0.003
@@ -60,7 +62,8 @@ def find_wear(series: Series, grid: Grid) -> Wear:
     repeated = long_runs(_repeats(values, grid), SHORTEST_REPEAT_MIN[series.kind])
     imputed = repeated | _echoes(values, grid)
     still = (grid.mean(movement(series, grid, imputed | absent)) < STILL) & ~absent
-    flat = _flat(still, series.kind) | _cold(series, grid, still)
+    imputed |= _averaged(series, grid, still)
+    flat = _flat(series, grid, still) | _cold(series, grid, still)
     # The watch lay still on either side of what GGIR filled in.
     unworn = flat | imputed | touching(long_runs(still, 15), imputed)
     return Wear(imputed | _islands(imputed), absent, unworn | _islands(unworn) | absent)
@@ -97,10 +100,24 @@ def _echoes(values: Signal, grid: Grid) -> Mask:
     return long_runs(bridge(clear, ECHO_MIN), ECHO_MIN)
 
 
-def _flat(still: Mask, kind: str) -> Mask:
+def _averaged(series: Series, grid: Grid, still: Mask) -> Mask:
+    """Hours in which the angle neither rests nor swings, as in a mean of many days.
+
+    This finds what was imputed from days that are not in the table.
+    """
+    if series.kind != "angle":
+        return np.zeros(len(grid), bool)
+    gentle = grid.peak(change(series.signals["anglez"], series.epoch_s)) < SWING_DEG
+    return long_runs(gentle & ~long_runs(still, REST_MIN), AVERAGED_MIN)
+
+
+def _flat(series: Series, grid: Grid, still: Mask) -> Mask:
     """Stillness that no sleeper keeps up, even if someone bumps the table now and then."""
-    bumped = long_runs(bridge(long_runs(still, BUMPED_FLAT_MIN), BUMP_MIN), BUMPED_TOTAL_MIN)
-    return long_runs(still, CERTAINLY_OFF_MIN[kind]) | bumped
+    bumped = bridge(long_runs(still, BUMPED_FLAT_MIN), BUMP_MIN)
+    if series.kind == "angle":  # a bump leaves the angle as it was; turning over does not
+        angle = grid.mean(series.signals["anglez"])
+        bumped &= still | (np.abs(np.roll(angle, BUMP_MIN) - np.roll(angle, -BUMP_MIN)) < TURN_DEG)
+    return long_runs(still, CERTAINLY_OFF_MIN[series.kind]) | long_runs(bumped, BUMPED_TOTAL_MIN)
 
 
 def _cold(series: Series, grid: Grid, still: Mask) -> Mask:
