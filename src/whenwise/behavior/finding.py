@@ -132,7 +132,7 @@ class Search:
         poses = self._files(path, POSE_SUFFIXES, ("labels", "other"))
         if not poses:
             raise InputError(
-                f"The folder holds no poses, only {listing(file.name for file in self.passed_over)}",
+                f"The folder holds no poses, only {listing(self.unused_files())}",
                 "Give the folder with the tracker's output",
                 path,
             )
