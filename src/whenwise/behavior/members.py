@@ -1,0 +1,47 @@
+"""What trees and networks have in common: how one is asked to learn, and how it answers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from whenwise.behavior.body import Floats
+from whenwise.behavior.examples import Example
+from whenwise.behavior.scenes import Flags, Layout, Scene
+from whenwise.core.options import NO_DEADLINE, Deadline
+
+Saved = tuple[dict[str, Any], dict[str, bytes]]
+"""Plain data for the manifest, and files by name."""
+
+
+class Member(Protocol):
+    """One voice in the blend."""
+
+    def predict(self, scene: Scene) -> Floats:
+        """Give the probability of each act of the layout, as [acts, frames]."""
+
+    def to_files(self, prefix: str) -> Saved:
+        """Save the member, in files whose names start with `prefix`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """All that one fit may learn from: for each example, the frames that are `allowed`."""
+
+    examples: Sequence[Example]
+    allowed: Sequence[Flags]
+    layout: Layout
+    seed: int
+    deadline: Deadline = NO_DEADLINE
+
+
+def load_member(content: Mapping[str, Any], files: Mapping[str, bytes], layout: Layout) -> Member:
+    """Open a saved member, importing only the library that it needs."""
+    if content["family"] == "trees":
+        from whenwise.behavior.trees import Trees
+
+        return Trees.from_files(content, files, layout)
+    from whenwise.behavior.committee import Committee
+
+    return Committee.from_files(content, files, layout)
