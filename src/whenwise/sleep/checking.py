@@ -18,11 +18,12 @@ from whenwise.sleep.inputs import Batch, Recording, Recordings, find_sources
 from whenwise.sleep.label_tables import read_labels
 from whenwise.sleep.labels import LabelSheet
 from whenwise.sleep.nights import too_short
-from whenwise.sleep.recordings import describe
+from whenwise.sleep.recordings import describe, recordings_table
 from whenwise.sleep.report import clock_sentence
 from whenwise.sleep.tables import Row
 from whenwise.sleep.zones import Zones
 
+NOTABLE_MISSING_SHARE = 0.1
 RECORDING_COLUMNS = ("start", "end", "days", "epoch_s", "signals", "missing_min", "labelled_nights")
 DEVICE_COLUMNS = ("device", "rate_hz", "gaps", "gap_min", "damaged_blocks", "clipped_min")
 CALIBRATION_COLUMNS = ("calibration_error_before_mg", "calibration_error_after_mg", "calibration")
@@ -43,10 +44,11 @@ def check(
     with open_run(None, jobs=jobs) as run:
         batch = Batch(find_sources(inputs, zones, notation), partial(_inspect, sheet))
         rows = list(batch.stream(run, "Recordings"))
-    table = pl.DataFrame(rows, infer_schema_length=None, strict=False)
+    table = recordings_table(rows)
     attention = [*_warnings(rows), *batch.notes()]
+    span = _span_text(float(table["seconds"].sum()))
     found = [
-        f"Read {counted(table.height, 'recording')}, {_span_text(float(table['seconds'].sum()))} in all.",
+        f"Read {counted(table.height, 'recording')}, {span} in all.",
         clock_sentence(table["clock"].unique(maintain_order=True).to_list()),
     ]
     if sheet:
@@ -66,13 +68,11 @@ def check(
 def _inspect(sheet: LabelSheet | None, recording: Recording) -> Row:
     series = recording.series
     warnings = list(recording.warnings)
-    if too_short(series):
-        warnings.append("It is shorter than a night, so it will give epochs but no sleep.")
-    if (missing := series.missing.mean()) > 0.1:
+    if (missing := series.missing.mean()) > NOTABLE_MISSING_SHARE:
         warnings.append(f"It has no data for {missing:.0%} of its span.")
     row: Row = {"series_id": series.series_id, "seconds": len(series) * series.epoch_s}
     row |= describe(series) | dict(series.facts) | {"warnings": " ".join(warnings)}
-    row |= {"labelled_nights": None, "person": None}
+    row |= {"labelled_nights": None, "person": None, "too_short": too_short(series)}
     if sheet and (marks := sheet.of(series.series_id)):
         placed = marks.place(series)
         row |= {"labelled_nights": len(placed.nights), "person": placed.person}
@@ -81,6 +81,8 @@ def _inspect(sheet: LabelSheet | None, recording: Recording) -> Row:
 
 def _warnings(rows: Sequence[Row]) -> Iterator[str]:
     yield from (f"{row['series_id']}: {row['warnings']}" for row in rows if row["warnings"])
+    if short := [row["series_id"] for row in rows if row["too_short"]]:
+        yield f"Shorter than a night, and so will give epochs but no sleep: {listing(short)}."
     ids = Counter(row["series_id"] for row in rows)
     if repeated := [series_id for series_id, count in ids.items() if count > 1]:
         yield f"More than one recording has the id {listing(repeated)}; predict numbers them."

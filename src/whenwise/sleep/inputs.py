@@ -101,7 +101,7 @@ class Batch(Generic[Outcome]):
         if not done:
             raise InputError(
                 f"There is no recording among {listing(self.passed_over)}",
-                "Give device files, or tables with timestamp and either anglez and enmo or activity",
+                "Give device files, or tables of timestamp with anglez and enmo, or with activity",
             )
 
     def notes(self) -> list[str]:

@@ -114,11 +114,6 @@ def _reaches_ends(series: Series, period: Period) -> tuple[bool, bool]:
     return period.onset < margin, period.wakeup > len(series) - margin
 
 
-def _candidates(series: Series, periods: Sequence[Period], usual: slice) -> list[Period]:
-    """Leave out short sleeps far from the usual hours: naps, even with nothing longer that night."""
-    return _long(series, periods) + [period for period in periods if _overlap(period, usual)]
-
-
 def _bridge_gaps(series: Series, periods: Sequence[Period], absent: Mask) -> list[Period]:
     """Join periods that only a short loss of data separates."""
     joined: list[Period] = []
@@ -167,14 +162,13 @@ def _usual_hours(series: Series, evening: date, habit: _Habit) -> slice:
 
 
 def _evenings(series: Series, grouped: dict[date, list[Period]], habit: _Habit) -> list[date]:
-    """List the nights that have a main sleep, or whose usual hours of sleep were recorded."""
+    """List the nights that have a long sleep, or whose usual hours of sleep were recorded."""
     first, last = series.local_time([0, len(series)]).astype("datetime64[D]").tolist()
 
     def recorded(evening: date) -> bool:
         hours = _usual_hours(series, evening, habit)
         inside = min(hours.stop, len(series)) - max(hours.start, 0)
-        slept = bool(_candidates(series, grouped[evening], hours))
-        return slept or _minutes(series, inside) >= LONG_SLEEP_MIN
+        return _minutes(series, inside) >= LONG_SLEEP_MIN or bool(_long(series, grouped[evening]))
 
     days = (first + timedelta(days=offset) for offset in range(-2, (last - first).days + 1))
     return [evening for evening in days if recorded(evening)]
@@ -185,7 +179,9 @@ def _judge(
 ) -> Night:
     usual = _usual_hours(series, evening, habit)
     recorded = slice(max(usual.start, 0), max(min(usual.stop, len(series)), 0))
-    main = max(_candidates(series, periods, usual), key=_length, default=None)
+    # A short sleep far from the usual hours is a nap, even in a night that has nothing longer.
+    eligible = _long(series, periods) + [period for period in periods if _overlap(period, usual)]
+    main = max(eligible, key=_length, default=None)
     reason = _cut_off(series, main, usual) or _lost(series, main, recorded, habit, absent)
     if main is None:
         return Night(evening, None, reason or "no sleep found", recorded)
@@ -216,5 +212,9 @@ def _lost(
     shortfall = habit.length_min - (_minutes(series, _length(main)) if main else 0)
     if min(_minutes(series, lost), shortfall) <= TOLERATED_ABSENCE_MIN:
         return None
+    if main is not None and lost < _length(main):
+        near = series.epochs_in(LONGEST_WAKING_MIN)
+        if not absent[max(main.onset - near, 0) : main.wakeup + near].any():
+            return None  # the wearer was seen awake on both sides of the night's longest sleep
     cause = "no data" if 2 * series.missing[usual].sum() > lost else "not worn"
     return cause if main is None else f"{cause} for part of the night"

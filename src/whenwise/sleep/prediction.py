@@ -25,7 +25,7 @@ from whenwise.sleep.epoch_files import epochs_file, renamed
 from whenwise.sleep.inputs import Batch, Recording, Recordings, distinct_id, find_sources
 from whenwise.sleep.model import Model, load
 from whenwise.sleep.nights import ends, find_nights, main_sleeps, too_short
-from whenwise.sleep.recordings import recording_row
+from whenwise.sleep.recordings import recording_row, recordings_table
 from whenwise.sleep.series import EVENTS, Series
 from whenwise.sleep.tables import Row, events_table, naps_table, nights_table, numbered
 from whenwise.sleep.zones import Zones
@@ -122,13 +122,12 @@ def predict(
     with open_run(out, overwrite, [inputs, model], jobs, device, scheduler) as run:
         batch = Batch(find_sources(inputs, zones, notation), partial(_analyse, trained))
         analysed = _gather(batch.stream(run, "Recordings"), run.staging)
-        rows = [one.row for one in analysed]
         return run.finish(
             Prediction(
                 pl.concat(one.nights for one in analysed),
                 pl.concat(one.naps for one in analysed),
                 numbered(one.events for one in analysed),
-                pl.DataFrame(rows, infer_schema_length=None, strict=False),
+                recordings_table([one.row for one in analysed]),
                 {str(one.row["series_id"]): one.actogram for one in analysed},
                 "a trained model" if trained else "the built-in detector",
                 batch.notes(),

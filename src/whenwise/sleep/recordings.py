@@ -53,6 +53,14 @@ def recording_row(
     }
 
 
+def recordings_table(rows: Sequence[Row]) -> pl.DataFrame:
+    """Join the rows, giving a column its usual type even if no recording has a value for it."""
+    table = pl.DataFrame(rows, infer_schema_length=None, strict=False)
+    empty = pl.selectors.by_dtype(pl.Null)
+    text = empty & pl.selectors.ends_with(*CLOCK_TIMES, "_start", "warnings")
+    return table.cast({text: pl.String}).cast({empty: pl.Float64})
+
+
 def _days(series: Series, epochs: int) -> float:
     return round(epochs * series.epoch_s / DAY_S, 3)
 

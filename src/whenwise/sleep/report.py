@@ -33,11 +33,6 @@ TERMS = (
 )
 
 
-def hours_text(minutes: float) -> str:
-    """Write a duration as ``7 h 05 min``."""
-    return "{} h {:02d} min".format(*divmod(round(minutes), 60))
-
-
 def time_of_day(column: str) -> pl.Expr:
     """Cut ISO 8601 timestamps down to hours and minutes."""
     return pl.col(column).str.slice(len("2024-01-31T"), len("23:59"))
@@ -57,7 +52,7 @@ def study_summary(study: Prediction) -> Summary:
         means = _means(valid)
         found.append(
             f"On average it ran from {means['Onset']} to {means['Wake-up']}, with "
-            f"{means['Asleep']} asleep. {counted(study.naps.height, 'nap was', 'naps were')} found."
+            f"{means['Asleep']} asleep. Naps and second sleeps: {study.naps.height:,}."
         )
     found.append(clock_sentence(study.recordings["clock"].unique(maintain_order=True).to_list()))
     attention = [*_recording_warnings(study.recordings), *_night_warnings(study.nights)]
@@ -87,21 +82,27 @@ def study_page(study: Prediction) -> Page:
     return Page("Sleep", summary.found, summary.attention, sections)
 
 
+def _hours(column: str) -> pl.Expr:
+    minutes = pl.col(column).round().cast(pl.Int64)
+    return pl.format("{} h {} min", minutes // 60, (minutes % 60).cast(pl.String).str.zfill(2))
+
+
 def _means(valid: pl.DataFrame) -> dict[str, str]:
-    means = valid.select(pl.col("sleep_min", "waso_min", "efficiency").mean()).row(0)
+    means = valid.select(pl.col("sleep_min", "waso_min", "efficiency").mean())
+    asleep, awake, efficiency = means.with_columns(sleep_min=_hours("sleep_min")).row(0)
     return {
         "Onset": str(clock_text(mean_time(valid, "onset"))),
         "Wake-up": str(clock_text(mean_time(valid, "wakeup"))),
-        "Asleep": hours_text(means[0]),
-        "Awake after onset": f"{means[1]:.0f} min",
-        "Efficiency": f"{means[2]:.0%}",
+        "Asleep": asleep,
+        "Awake after onset": f"{awake:.0f} min",
+        "Efficiency": f"{efficiency:.0%}",
     }
 
 
 def _recording_warnings(recordings: pl.DataFrame) -> Iterator[str]:
     empty = recordings.filter(pl.col("status") != OK)
     for (status,), alike in empty.group_by("status", maintain_order=True):
-        yield f"No result for {listing(alike['series_id'], MOST_NAMED)} ({status})."
+        yield f"No result for {listing(alike['series_id'], MOST_NAMED)}; {status}."
     warned = recordings.drop_nulls("warnings")
     for series_id, text in warned.select("series_id", "warnings").head(MOST_NAMED).iter_rows():
         yield f"{series_id}: {text}"
@@ -115,7 +116,7 @@ def _night_warnings(nights: pl.DataFrame) -> Iterator[str]:
         causes = "; ".join(f"{status} ({count:,})" for status, count in reasons.iter_rows())
         yield f"{counted(total, 'night has', 'nights have')} no answer: {causes}."
     if doubtful := nights["doubt"].count():
-        yield f"{counted(doubtful, 'night deserves', 'nights deserve')} a look; the report says why."
+        yield f"{counted(doubtful, 'night is', 'nights are')} doubtful: see 'doubt' in nights.csv."
 
 
 def _worst_first(study: Prediction) -> pl.DataFrame:
@@ -136,7 +137,7 @@ def _nightly(nights: pl.DataFrame) -> pl.DataFrame:
         pl.col("night").dt.to_string("%F %a").alias("Night"),
         time_of_day("onset").alias("Onset"),
         time_of_day("wakeup").alias("Wake-up"),
-        (pl.col("sleep_min") / 60).round(2).alias("Asleep (h)"),
+        _hours("sleep_min").alias("Asleep"),
         pl.col("waso_min").round().alias("Awake (min)"),
         (pl.col("efficiency") * 100).round().alias("Efficiency (%)"),
         (pl.col("confidence") * 100).round().alias("Confidence (%)"),
@@ -165,7 +166,7 @@ def _overview(recordings: pl.DataFrame) -> pl.DataFrame:
         pl.col("to_check").alias("To check"),
         pl.col("mean_onset").alias("Onset"),
         pl.col("mean_wakeup").alias("Wake-up"),
-        (pl.col("mean_sleep_min") / 60).alias("Asleep (h)"),
+        _hours("mean_sleep_min").alias("Asleep"),
         (pl.col("mean_efficiency") * 100).round().alias("Efficiency (%)"),
         remark.alias("Note"),
     )

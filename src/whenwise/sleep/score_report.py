@@ -34,7 +34,7 @@ def agreement_summary(scores: Scores, notes: Sequence[str]) -> Summary:
     ]
     nights = counted(scores["answered_nights"], "night")
     found = [
-        f"Detected times differ from the labels by a median of {' and '.join(errors)}, over {nights}."
+        f"Over {nights}, the median error is {' and '.join(errors)}."
         if errors
         else "No labelled night has a detected sleep to compare it with.",
         f"Event AP is {_estimate(scores, 'event_ap', '.3f', '95% interval ')}, where 1 is perfect.",

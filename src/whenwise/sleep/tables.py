@@ -16,6 +16,7 @@ Row = dict[str, object]
 
 SHORTEST_AWAKENING_MIN = 1
 DOUBTFUL_CONFIDENCE = 0.4
+SECOND_SLEEP_MIN, SECOND_SLEEP_WITHIN_MIN = 60, 3 * 60
 PLAUSIBLE_WINDOW_MIN = (3 * 60, 14 * 60)
 
 _SLEEP = {
@@ -110,10 +111,17 @@ def _doubt(series: Series, detection: Detection, main: Period) -> str | None:
     window_min = _minutes(series, main.wakeup - main.onset)
     near = series.epochs_in(5)
     around = slice(max(main.onset - near, 0), main.wakeup + near)
+    reach = series.epochs_in(SECOND_SLEEP_WITHIN_MIN)
+    before, after = (
+        slice(max(main.onset - reach, 0), main.onset),
+        slice(main.wakeup, main.wakeup + reach),
+    )
+    nearby_min = _minutes(series, detection.asleep[before].sum() + detection.asleep[after].sum())
     reasons = {
         "low confidence": main.confidence < DOUBTFUL_CONFIDENCE,
         "very short": window_min < PLAUSIBLE_WINDOW_MIN[0],
         "very long": window_min > PLAUSIBLE_WINDOW_MIN[1],
+        "a second sleep close by": nearby_min >= SECOND_SLEEP_MIN,
         "asleep when the recording starts": main.onset == 0,
         "asleep when the recording ends": main.wakeup >= len(series),
         "next to non-wear or a gap": bool(detection.nonwear[around].any()),
