@@ -64,7 +64,7 @@ SPELLINGS = {
     "m/s²": plain(xyz=XYZ * 9.80665),
     "mg": plain(xyz=XYZ * 1000),
     "actilife": actilife_text([NAMED, *rows()], 25),
-    "actilife bare": actilife_text(rows(), 25),
+    "actilife bare": actilife_text([*rows()[:9], "", "  ", *rows()[9:]], 25),
     "actilife timed": actilife_text([f"Timestamp,{NAMED}", *rows("%m/%d/%Y %H:%M:%S.%f")], 25),
     "actilife timed bare": actilife_text(rows("%m/%d/%Y %H:%M:%S.%f"), 25),
     "actilife commas": actilife_text(
@@ -128,8 +128,9 @@ def test_actilife_zeros_are_idle_sleep_after_stillness_and_otherwise_a_gap(tmp_p
         (actilife_text([NAMED], 30), "no readable samples"),
         (actilife_text(["0,0,0"] * 99, 30), "no readable samples"),
         (actilife_text(["5,5,5"], epoch="01:00:00"), "from 1 to 60 s"),
+        (actilife_text(["5,1.234,5"], epoch="00:01:00"), "--decimal"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_what_cannot_be_read_rightly_is_refused(tmp_path, content, message):
     with pytest.raises(InputError, match=message):

@@ -70,7 +70,7 @@ def _table_opener(path: Path) -> Opener | None:
     elif path.name.lower().endswith(TEXT_SUFFIXES) and (table := TextTable.open(path)):
         if actilife.is_actilife(table):
             return partial(actilife.open_actilife, table)
-        if ggir.is_ggir(table):
-            return partial(ggir.read_ggir, table)
+        if (line := ggir.header_line(table)) is not None:
+            return partial(ggir.read_ggir, table, line)
         batches = xyz_table.text_batches(table)
     return partial(xyz_table.open_table, batches) if batches else None

@@ -173,6 +173,11 @@ def _read_counts(export: Export, epoch_s: int) -> DeviceEpochs:
     light = {"light": export.header.index(lux)} if lux else {}
     table = pl.concat(export.table.batches(export.first_line, times | axes | light))
     values = read_numbers(table, [*axes, *light], export.notation)
+    if not export.notation.decimal and (np.modf(values[: len(axes)])[0] > 0).any():
+        raise InputError(
+            "Its counts are not whole numbers",
+            "Add --decimal comma if 1.234 is over a thousand, or --decimal point if it is not",
+        )
     activity, counts = vector_magnitude(values[: len(axes)])
     signals = {"activity": activity} | dict(zip(light, values[len(axes) :], strict=True))
     if times:

@@ -9,6 +9,7 @@ import numpy as np
 
 from whenwise.core.columns import find_column
 from whenwise.core.options import Notation
+from whenwise.core.text import count_named
 from whenwise.sleep.devices.grid import on_grid
 from whenwise.sleep.devices.limits import no_samples
 from whenwise.sleep.devices.recording import DeviceEpochs
@@ -17,16 +18,17 @@ from whenwise.sleep.devices.text_table import TextTable, read_numbers
 COLUMNS = ("timenum", "angle", "ACC", "invalidepoch")
 
 
-def is_ggir(table: TextTable) -> bool:
-    """Say whether a table has the columns of GGIR's time series."""
-    return any(all(find_column(row, name) for name in COLUMNS) for row in table.rows[:1])
+def header_line(table: TextTable) -> int | None:
+    """Return which line names the columns of GGIR's time series, if one does."""
+    named = (count_named(row, COLUMNS) == len(COLUMNS) for row in table.rows)
+    return next((line for line, found in enumerate(named) if found), None)
 
 
-def read_ggir(table: TextTable, notation: Notation) -> DeviceEpochs:
+def read_ggir(table: TextTable, line: int, notation: Notation) -> DeviceEpochs:
     """Read the angle and the acceleration. Epochs that GGIR found invalid count as non-wear."""
-    header = table.rows[0]
+    header = table.rows[line]
     columns = {name: header.index(find_column(header, name) or name) for name in COLUMNS}
-    batches = [read_numbers(batch, COLUMNS, notation) for batch in table.batches(1, columns)]
+    batches = [read_numbers(batch, COLUMNS, notation) for batch in table.batches(line + 1, columns)]
     if not batches:
         raise no_samples()
     time, anglez, milli_g, invalid = np.hstack(batches)

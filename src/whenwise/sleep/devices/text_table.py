@@ -6,7 +6,7 @@ import re
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import charset_normalizer
@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from whenwise.core.cells import interpret, numbers, tidy
+from whenwise.core.cells import interpret, numbers
 from whenwise.core.dates import parse_timestamps, settle_date_order
 from whenwise.core.errors import InputError
 from whenwise.core.options import Notation
@@ -22,9 +22,15 @@ from whenwise.core.text import find_separator, split_rows
 from whenwise.sleep.devices.limits import check_expansion
 
 HEAD_BYTES = 1 << 14
+HEAD_LINES = 120
 BATCH_CHARACTERS = 8 << 20
 LONGEST_LINE = 1 << 16
-ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([ T])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[-+]\d\d:?\d\d)?")
+# The usual spellings of a time, which are read ten times as fast as the others.
+USUAL_TIME = re.compile(
+    r"(?:(?P<iso>\d{4}-\d\d-\d\d)|\d\d?(?P<mark>[-/.])\d\d?(?P=mark)\d{4})"
+    r"(?P<space>[ T])\d\d?:\d\d:\d\d(?:\.\d+)?(?P<zone>Z|[-+]\d\d:?\d\d)?"
+)
+DATE_LAYOUTS = {"dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y"}
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,8 @@ class TextTable:
         ).best()
         if match is None:
             return None
-        lines = re.split(r"\r\n|\r|\n", str(match))[: -1 if len(head) == HEAD_BYTES else None]
+        lines = re.split(r"\r\n|\r|\n", str(match))
+        lines = lines[: min(HEAD_LINES, len(lines) - (len(head) == HEAD_BYTES))]
         separator = find_separator("\n".join(lines))
         rows = [next(iter(split_rows(line, separator)), []) for line in lines]
         return cls(path, match.encoding, separator, lines, rows)
@@ -70,7 +77,9 @@ class TextTable:
             except pl.exceptions.PolarsError:
                 raise InputError("A quotation mark is never closed", "Export it again") from None
             table = table.select(**{name: f"{n}" for name, n in columns.items()})
-            if len(table := table.filter(~pl.all_horizontal(pl.all().is_null()))):
+            if any(table.null_count().row(0)):
+                table = table.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
+            if len(table):
                 yield table
 
     def _pieces(self, first_line: int) -> Iterator[str]:
@@ -123,11 +132,10 @@ class TimeReader:
         if "date" in table.columns:
             column = (table["date"].cast(pl.String) + " " + column.cast(pl.String)).alias("time")
         if column.dtype == pl.String:
-            if (quick := self._iso_seconds(column)) is not None:
+            if (quick := self._usual_seconds(column)) is not None:
                 return quick
-            (column,) = interpret([tidy(column, self.notation)], self.notation, None)
-            order = settle_date_order([column], self.notation).date_order
-            self.notation = replace(self.notation, date_order=order)
+            (column,) = interpret([column], self.notation, None)
+            self.notation = settle_date_order([column], self.notation)
         stamps = parse_timestamps(column, self.notation, continuous=True)
         seconds = _seconds(stamps.clock)
         if stamps.utc_offset_s is None:
@@ -137,19 +145,23 @@ class TimeReader:
             self.utc_offset = int(stamps.utc_offset_s.drop_nulls()[0])
         return seconds - offsets + self.utc_offset
 
-    def _iso_seconds(self, column: pl.Series) -> NDArray[np.float64] | None:
-        """The quick way, if all cells are in one form of ISO 8601."""
-        form = ISO_TIME.fullmatch(column[0] or "") if len(column) else None
-        if form is None:
+    def _usual_seconds(self, column: pl.Series) -> NDArray[np.float64] | None:
+        """The quick way, if all cells share one of the usual spellings."""
+        form = USUAL_TIME.fullmatch(column[0] or "")
+        day = DATE_LAYOUTS.get(self.notation.date_order or "")
+        if form is None or not (form["iso"] or day):
             return None
-        layout = f"%Y-%m-%d{form[1]}%H:%M:%S%.f{'%#z' if form[2] else ''}"
+        day = "%Y-%m-%d" if form["iso"] else str(day).replace("/", form["mark"])
+        layout = f"{day}{form['space']}%H:%M:%S%.f{'%#z' if form['zone'] else ''}"
         stamps = column.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
         if stamps.null_count() > column.null_count():
             return None
-        if form[2] and self.utc_offset is None:
-            first_clock = parse_timestamps(column[:1]).clock
+        if not form["zone"]:
+            return _seconds(stamps)
+        if self.utc_offset is None:
+            first_clock = parse_timestamps(column[:1], self.notation).clock
             self.utc_offset = round(_seconds(first_clock)[0] - _seconds(stamps[:1])[0])
-        return _seconds(stamps) + (self.utc_offset or 0 if form[2] else 0)
+        return _seconds(stamps) + self.utc_offset
 
 
 def _seconds(stamps: pl.Series) -> NDArray[np.float64]:
