@@ -94,7 +94,7 @@ def test_point_events_and_overlaps(scored):
 
 def test_overlapping_bouts_of_one_act_are_joined(scored):
     study = scored(f"{FRAMES}a,Sniff,10,30\na,sniff,20,40\na,sniff,40,45\na,sniff,50,50\n")
-    assert [bout[2:] for bout in bouts(study)] == [("Sniff", 10, 40), ("Sniff", 40, 45)]
+    assert [bout[2:] for bout in bouts(study)] == [("sniff", 10, 40), ("sniff", 40, 45)]
     assert any("stops are exclusive: 1 bout" in note for note in study.notes)
 
 
@@ -227,6 +227,7 @@ def test_workbooks(tmp_path, header):
         ("v.csv", f"{TABULAR}1,30,a,dig,,STOP\n", "has no start"),
         ("v.csv", f"{FRAMES}a,dig,9,5\n", "before it starts"),
         ("v.csv", f"{FRAMES}a,dig,5,4000000000\n", "the limit is"),
+        ("v.csv", f"{FRAMES}a,dig,1.036,1.100\n", "not whole"),
         ("v.csv", f"{FRAMES}a,dig,900,950\n", "outside the poses"),
         ("v.csv", f"{FRAMES}resident,dig,5,9\n", '"subject,resident,TRACK"'),
         ("v.csv", f"{FRAMES}a,chase,5,9\n,chase,20,29\n", "name a subject and others do not"),

@@ -170,6 +170,8 @@ def test_rows_keep_their_own_frame_numbers(tmp_path):
         ("v.csv", lambda text: text.replace(",", "\t").encode("utf-16")),
         ("v.csv", lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")),
         ("v.csv", lambda text: f"Export of cage 7\n\n{text}\n\n".replace(",", ", ").encode()),
+        ("v.csv", lambda text: text.replace("\n", "\r").encode()),
+        ("v.csv", lambda text: text.replace("\n", "\r\n").encode()),
         ("v.csv.gz", lambda text: gzip.compress(text.encode())),
     ],
 )

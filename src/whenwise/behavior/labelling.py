@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import permutations
@@ -17,6 +18,7 @@ from whenwise.behavior.formats.scoring import Mark, Scoring
 from whenwise.behavior.metadata import Facts
 from whenwise.behavior.names import IGNORE, Names, how_to_map, name_key
 from whenwise.behavior.subjects import NOBODY, Cast
+from whenwise.core.columns import fold_name
 from whenwise.core.errors import InputError, counted, listing
 
 SCORED = "scored"
@@ -175,10 +177,14 @@ class Ethogram:
 
     @classmethod
     def of(cls, labels: Sequence[Labels]) -> Ethogram:
-        """Collect the acts and the subjects. `Attack` and `attack` are one act."""
-        roles = [row for one in labels for row in one.bouts[_WHO].unique().sort(_WHO).iter_rows()]
-        first: dict[str, str] = {}
-        spellings = {act: first.setdefault(act.casefold(), act) for _, _, act in roles}
+        """Collect the acts and the subjects. `Attack` and `attack` take the commoner spelling."""
+        roles = {row for one in labels for row in one.bouts[_WHO].iter_rows()}
+        uses = Counter(action for one in labels for action in one.bouts["action"])
+        usual: dict[str, str] = {}
+        spellings = {
+            action: usual.setdefault(fold_name(action).rstrip("."), action)
+            for action, _ in uses.most_common()
+        }
         return cls(
             spellings,
             frozenset(spellings[act] for _, target, act in roles if target == SELF),
@@ -189,7 +195,8 @@ class Ethogram:
 
     def acts(self, cast: Cast, actors: Iterable[str]) -> set[Act]:
         """List what was looked for: every act, in each animal that is ever a subject."""
-        watched = {*map(cast.find, self.subjects), *actors} & set(cast.animals) or cast.animals
+        named = {*map(cast.find, self.subjects), *actors}
+        watched = [animal for animal in cast.animals if animal in named] or cast.animals
         pairs = list(permutations(cast.animals, 2))
         return (
             {Act(agent, SELF, act) for agent in watched for act in self.alone}
@@ -266,7 +273,7 @@ def _assign_mutual(
             f"If one animal acts, {how_to_map('subject', 'CHANNEL or No focal subject', 'TRACK')}."
         )
     rows = [
-        (*oriented(video, Act(*pair, action)), start, stop)
+        (*oriented(video, Act(pair[0], pair[1], action)), start, stop)
         for agent, target, action, start, stop in bouts.iter_rows()
         for pair in (permutations(video.animals, 2) if agent == NOBODY else [(agent, target)])
     ]

@@ -9,10 +9,10 @@ import numpy as np
 
 from whenwise.behavior.animals import Animals, sort_points
 from whenwise.behavior.dataset import HeldPoses, Poses
-from whenwise.behavior.finding import PoseFile
 from whenwise.behavior.formats.dispatch import read_points
 from whenwise.behavior.formats.points import Points
 from whenwise.behavior.names import Names
+from whenwise.behavior.search import PoseFile
 from whenwise.core.errors import Failure, InputError, attempt
 
 HELD_BYTES = 400 * 2**20

@@ -150,7 +150,7 @@ def _lengths_from_poses(
     scoring: Scoring, played: list[str | None], videos: Mapping[str, Video]
 ) -> tuple[float, ...]:
     """Old exports give only the total, so the poses stand in if they add up to it."""
-    tracked = [videos[video_id] for video_id in played if video_id in videos]
+    tracked = [videos[video_id] for video_id in played if video_id and video_id in videos]
     lengths = tuple(video.stop_frame / video.fps for video in tracked)
     if (
         len(lengths) < len(played)

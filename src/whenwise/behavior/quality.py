@@ -82,7 +82,7 @@ def assess(video: Video) -> Quality:
     """Measure a video's tracking and, if it has labels, their alignment."""
     poses = video.raw_poses()
     lost = np.isnan(poses[..., 0])
-    found = ~lost.all(axis=2)
+    found = np.asarray(~lost.all(axis=2))
     shift = None
     if video.bouts is not None:
         shift = label_shift(video, bridge_gaps(poses, video.max_gap_frames))

@@ -13,7 +13,6 @@ from typing import TypeVar
 from whenwise.behavior import labelling
 from whenwise.behavior.animals import UNNAMED_ANIMAL
 from whenwise.behavior.dataset import DEFAULT_LAB, MAX_GAP_S, SELF, Study, Video
-from whenwise.behavior.finding import Search
 from whenwise.behavior.formats.dispatch import read_scorings
 from whenwise.behavior.formats.mabe import animal_name
 from whenwise.behavior.formats.points import MOST_FRAMES
@@ -22,6 +21,7 @@ from whenwise.behavior.loading import Tracked, load_files
 from whenwise.behavior.matching import VideoIndex, match_scorings, on_own_clock, video_name
 from whenwise.behavior.metadata import Facts, check_rate, read_metadata
 from whenwise.behavior.names import IGNORE, natural_order, read_names
+from whenwise.behavior.search import Search
 from whenwise.behavior.subjects import Cast
 from whenwise.core.errors import Failure, InputError, attempt, listing, require_some
 from whenwise.core.files import Inputs
@@ -298,33 +298,39 @@ class _Reader:
             return f"{matched[video.video_id][0].path} (for {video.video_id})"
 
         def resolve(video: Video) -> tuple[Video, labelling.Labels]:
-            own = [
-                on_own_clock(one, video.video_id, index, by_id) for one in matched[video.video_id]
-            ]
-            facts, names = self.facts[video.video_id], self.names.within(video.video_id)
-            labels = labelling.combine(
-                [labelling.resolve(video, s, facts, names) for s in own], own
+            own = matched[video.video_id]
+            return self._resolve(
+                video, [on_own_clock(s, video.video_id, index, by_id) for s in own]
             )
-            return replace(video, media=video.media or next(iter(own[0].playlist), None)), labels
 
         resolved = dict(self.each(resolve, scored, source))
         ethograms = {
-            lab: labelling.Ethogram.of([one for v, one in resolved.items() if v.lab == lab])
+            lab: labelling.Ethogram.of([one for video, one in resolved.items() if video.lab == lab])
             for lab in {video.lab for video in resolved}
         }
-
-        def attach(video: Video) -> Video:
-            facts, names = self.facts[video.video_id], self.names.within(video.video_id)
-            video, notes = labelling.attach(
-                video, resolved[video], ethograms[video.lab], facts, names
-            )
-            self.notes_by_video[video.video_id] += notes
-            return video
-
-        by_id |= {video.video_id: video for video in self.each(attach, resolved, source)}
+        attached = self.each(
+            lambda video: self._attach(video, resolved[video], ethograms[video.lab]),
+            resolved,
+            source,
+        )
+        by_id |= {video.video_id: video for video in attached}
         if scored and (unscored := [v.video_id for v in videos if not matched.get(v.video_id)]):
             self.notes.append(f"No labels were found for {listing(unscored)}.")
         return list(by_id.values())
+
+    def _resolve(self, video: Video, scorings: list[Scoring]) -> tuple[Video, labelling.Labels]:
+        facts, names = self.facts[video.video_id], self.names.within(video.video_id)
+        labels = [labelling.resolve(video, scoring, facts, names) for scoring in scorings]
+        media = video.media or next(iter(scorings[0].playlist), None)
+        return replace(video, media=media), labelling.combine(labels, scorings)
+
+    def _attach(
+        self, video: Video, labels: labelling.Labels, ethogram: labelling.Ethogram
+    ) -> Video:
+        facts, names = self.facts[video.video_id], self.names.within(video.video_id)
+        video, notes = labelling.attach(video, labels, ethogram, facts, names)
+        self.notes_by_video[video.video_id] += notes
+        return video
 
     def study(self, videos: Sequence[Video]) -> Study:
         if unused := self.search.unused_files():

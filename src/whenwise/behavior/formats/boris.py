@@ -65,7 +65,7 @@ def read_export(path: Path, rows: Sequence[Sequence[str]], header: int) -> list[
 
 def _exported(path: Path, events: list[Row], preamble: dict[str, list[str]]) -> Scoring:
     facts = {key: values[0] for key, values in preamble.items()} | (events[0] if events else {})
-    offset = parse_number(facts.get("timeoffsets")) or 0.0
+    offset = require_number(_cell(facts, "timeoffsets") or 0, "The time offset")
     playlist = _first_player(facts.get("source", "")) or preamble.get("player1", [])
     named = (
         _cell(event, "mediafilename", "mediafilepath", "mediafile") for event in _by_time(events)

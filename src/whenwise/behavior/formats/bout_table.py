@@ -45,6 +45,12 @@ def read_bout_table(path: Path, notation: Notation) -> list[Scoring]:
             "A table of bouts has action and start_frame, stop_frame or start_s, stop_s",
         )
     unit, starts, stops = _times(table, notation)
+    if unit == "frames" and any(frame and frame % 1 for frame in (*starts, *stops)):
+        raise InputError(
+            "Some frame numbers are not whole",
+            "If they are seconds, name the columns start_s and stop_s; "
+            "if 1.234 is over a thousand, add --decimal comma",
+        )
     texts = [_texts(table, names) for names in (VIDEO, AGENT, TARGET, ACTION)]
     marks: dict[str, list[Mark]] = defaultdict(list)
     empty: dict[str, int] = defaultdict(int)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import io
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -58,8 +57,8 @@ def read_csv(path: Path) -> Points:
         head = [line.decode(errors="replace") for line in islice(file, _MOST_HEADER_ROWS)]
         file.seek(max(path.stat().st_size - _TAIL_BYTES, 0))
         last_line = file.read().rpartition(b"\n")[2]
-    if head and head[0].startswith("scorer,") and "\ufffd" not in "".join(head):
-        rows = list(csv.reader(io.StringIO("".join(head), newline=None)))
+    if len(head) > 1 and head[0].startswith("scorer,") and "\ufffd" not in "".join(head):
+        rows = list(csv.reader(head))
         if end := _header_end(rows):
             try:
                 return _read_body(

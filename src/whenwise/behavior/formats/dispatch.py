@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import unicodedata
 from pathlib import Path
 
 from whenwise.behavior.formats import annotators, boris, bout_table, deeplabcut, mabe
-from whenwise.behavior.formats.hdf import open_hdf
+from whenwise.behavior.formats.hdf import open_hdf, refuse_huge
 from whenwise.behavior.formats.points import Points
 from whenwise.behavior.formats.scoring import Scoring
 from whenwise.behavior.names import name_key
@@ -44,6 +45,8 @@ def _read_hdf(path: Path) -> Points:
             return sleap.read_analysis(file)
         if "instances" not in file:
             return deeplabcut.read_hdf(file)
+        for table in sleap.PROJECT_TABLES:
+            refuse_huge(file[table])
     return sleap.read_project(path)
 
 
@@ -54,7 +57,7 @@ def read_scorings(path: Path, notation: Notation) -> list[Scoring]:
     if path.suffix.lower() in EXCEL_SUFFIXES:
         rows = _sheet_rows(path)
     else:
-        text = read_text(path)
+        text = unicodedata.normalize("NFC", read_text(path)).replace("\xa0", " ")
         if path.name.lower().endswith((".boris", ".boris.gz")):
             return boris.read_project(path, text)
         if annotators.is_bento(text):

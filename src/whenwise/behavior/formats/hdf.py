@@ -56,14 +56,19 @@ def _refuse_outside_data(file: h5py.File) -> None:
         )
 
 
-def read_array(dataset: h5py.Dataset) -> NDArray[Any]:
-    """Read a whole dataset, unless it would expand past the size limit."""
+def refuse_huge(dataset: h5py.Dataset) -> None:
+    """Refuse a dataset that would expand past the size limit, however small its file."""
     if dataset.nbytes > MOST_BYTES:
         raise InputError(
             f"It holds an array of {dataset.nbytes / 1e9:,.0f} GB, "
             f"and the limit is {MOST_BYTES / 1e9:.1f} GB",
             "Check the file, or split the video",
         )
+
+
+def read_array(dataset: h5py.Dataset) -> NDArray[Any]:
+    """Read a whole dataset that is within the size limit."""
+    refuse_huge(dataset)
     return np.asarray(dataset[()])
 
 

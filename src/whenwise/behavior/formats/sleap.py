@@ -13,6 +13,8 @@ from whenwise.behavior.formats.hdf import as_text, read_array, read_texts
 from whenwise.behavior.formats.points import Points, blank_values, check_size, every_point
 from whenwise.core.errors import InputError, counted
 
+PROJECT_TABLES = ("frames", "instances", "points", "pred_points")
+
 _WANTED_AXES = ("frame", "track", "node", "xy")
 _MATLAB_AXES = ("track", "xy", "node", "frame")
 _UNTRANSPOSED_AXES = ("frame", "node", "xy", "track")
