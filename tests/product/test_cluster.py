@@ -10,6 +10,8 @@ import pytest
 
 from tests.conftest import ROOT
 from tests.core.faulty_job import TASKS, run_job, started
+from tests.product.outputs import digests
+from whenwise import JOBS
 from whenwise.core.parallel import connect
 
 DASK = [sys.executable, "-m", "dask"]
@@ -50,3 +52,16 @@ def test_a_killed_worker_loses_nothing(scheduler, tmp_path):
     assert run_job(tmp_path, scheduler=scheduler).values == [20 * n for n in range(TASKS)]
     assert not (tmp_path / "die").exists()
     assert os.getpid() not in {pid for _, pid in started(tmp_path)}
+
+
+@pytest.mark.parametrize("verb", ["train", "predict"])
+@pytest.mark.parametrize("job", JOBS)
+def test_one_core_two_cores_and_the_cluster_write_the_same_files(
+    scheduler, commands, cli, tmp_path, job, verb
+):
+    places = {"one": ["--jobs", 1], "two": ["--jobs", 2], "cluster": ["--scheduler", scheduler]}
+    for name, options in places.items():
+        result = cli(*commands[job][verb], *options, "--out", tmp_path / name)
+        assert result.exit_code == 0, result.output
+    assert digests(tmp_path / "two") == digests(tmp_path / "one")
+    assert digests(tmp_path / "cluster") == digests(tmp_path / "one")
