@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from whenwise.behavior import metrics
@@ -50,7 +50,6 @@ stretches = st.lists(st.tuples(st.integers(0, 60), st.integers(0, 15)), max_size
 )
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
 @given(stretches, stretches, stretches)
 def test_frame_counts_equal_counting_with_sets(labelled, predicted, watched):
     def frames(spans):
@@ -117,3 +116,16 @@ def test_direction_is_judged_on_found_bouts_only():
     predicted = found((*SNIFF, 0, 10), (*SNIFF_BACK, 20, 30), (*SNIFF, 50, 60))
     assert metrics.direction_accuracy([video], predicted) == 0.5
     assert metrics.direction_accuracy([video], found()) is None
+
+
+def test_the_interval_is_wide_when_videos_differ_and_absent_when_they_are_few():
+    def interval(found_frames):
+        names = [str(number) for number in range(len(found_frames))]
+        videos = [scored([(*SNIFF, 0, 100)], video_id=name) for name in names]
+        rows = [(name, *SNIFF, 0, n) for name, n in zip(names, found_frames, strict=True)]
+        return metrics.f1_interval(metrics.tally(videos, table(rows)))
+
+    assert interval([50] * 6) == pytest.approx((2 / 3, 2 / 3))
+    low, high = interval([1, 99] * 3)
+    assert low < 0.5 and high > 0.8
+    assert interval([50] * 4) is None

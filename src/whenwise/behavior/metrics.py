@@ -20,6 +20,8 @@ from whenwise.behavior.spans import Spans
 BOUT_OVERLAP = 0.5  # intersection over union; from one half up, a bout can have only one match
 AGREEMENT_Z = 1.96
 FEWEST_FOR_CORRELATION = 3
+FEWEST_FOR_INTERVAL = 5
+RESAMPLES = 1000
 
 _COUNTS = (
     *("labelled_frames", "predicted_frames", "shared_frames"),
@@ -123,6 +125,26 @@ def mean_f1(counts: pl.DataFrame, column: str = "f1") -> float:
     """Average a column of `lab_scores` over the labs; 0 when nothing was labelled or predicted."""
     scores = lab_scores(counts)[column].drop_nulls().to_numpy()
     return float(scores.mean()) if len(scores) else 0.0
+
+
+def f1_interval(counts: pl.DataFrame) -> tuple[float, float] | None:
+    """Give a 95% bootstrap interval for `mean_f1`, by drawing videos anew within each lab.
+
+    It is None when a lab has too few videos for their spread to mean anything.
+    """
+    rng, scores = np.random.default_rng(0), []
+    for lab in counts.sort("lab_id", "video_id").partition_by("lab_id"):
+        video, action = (lab[name].rank("dense").to_numpy() - 1 for name in ("video_id", "action"))
+        n_videos = int(video.max()) + 1
+        if n_videos < FEWEST_FOR_INTERVAL:
+            return None
+        shared, either = np.zeros((2, n_videos, action.max() + 1))
+        shared[video, action] = 2 * lab["shared_frames"]
+        either[video, action] = lab["labelled_frames"] + lab["predicted_frames"]
+        drawn = rng.multinomial(n_videos, np.full(n_videos, 1 / n_videos), RESAMPLES)
+        scores.append(np.ma.divide(drawn @ shared, drawn @ either).mean(axis=1))
+    means = np.ma.vstack(scores).mean(axis=0).compressed() if scores else ()
+    return tuple(np.quantile(means, [0.025, 0.975]).tolist()) if len(means) else None
 
 
 def competition_score(videos: Sequence[Video], predicted: pl.DataFrame) -> float:

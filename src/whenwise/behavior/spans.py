@@ -1,7 +1,10 @@
 """Arithmetic on stretches of frames, held as [n, 2] arrays of start and exclusive stop."""
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike, NDArray
+
+from whenwise.core.windows import runs
 
 Spans = NDArray[np.int64]
 Indices = NDArray[np.intp]
@@ -17,6 +20,17 @@ def merge(stretches: ArrayLike) -> Spans:
     reach = np.maximum.accumulate(spans[:, 1])
     apart = spans[1:, 0] > reach[:-1]
     return np.column_stack([spans[np.r_[True, apart], 0], reach[np.r_[apart, True]]])
+
+
+def of_mask(marked: NDArray[np.bool_]) -> Spans:
+    """Find the runs of True."""
+    return np.column_stack(runs(marked)).astype(np.int64)
+
+
+def of_act(bouts: pl.DataFrame, act: tuple[str, str, str]) -> Spans:
+    """Take the bouts of one (agent, target, action) from a table."""
+    chosen = bouts.filter(agent_id=act[0], target_id=act[1], action=act[2])
+    return merge(chosen.select("start_frame", "stop_frame").to_numpy())
 
 
 def overlaps(first: Spans, second: Spans) -> tuple[Indices, Indices, Spans]:
