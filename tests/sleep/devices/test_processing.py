@@ -2,14 +2,18 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose
 
 from tests.sleep.devices import writers
 from tests.sleep.devices.writers import START_S, activity, record, wrist, write_gt3x
+from whenwise import sleep
 from whenwise.sleep.devices import read_device
 from whenwise.sleep.devices.raw import to_epochs
 from whenwise.sleep.devices.samples import Chunk, RawRecording
+from whenwise.sleep.devices.survey import take_survey
 
 RATE = 5
 MINUTE = 12
@@ -94,7 +98,8 @@ def day(plan, noise=0.005):
     for state, minutes, *celsius in plan:
         size = minutes * 60 * RATE
         if state == "awake":
-            parts.append(postures(1, rng) + rng.normal(0, 0.1, (size, 3)))
+            turning = postures(minutes * 12, rng).repeat(5 * RATE, axis=0)
+            parts.append(turning + rng.normal(0, 0.1, (size, 3)))
         else:
             parts.append(postures(1, rng) + rng.normal(0, noise, (size, 3)))
             parts[-1][: 5 * RATE] += rng.normal(0, 0.2, (5 * RATE, 3))
@@ -158,18 +163,20 @@ def test_moving_an_unworn_watch_to_another_shelf_is_not_wear():
     assert epochs_of(xyz).nonwear[91 * MINUTE : 725 * MINUTE].all()
 
 
-@pytest.mark.parametrize("name", ["still sleep", "a night off"])
-def test_idle_sleep_is_judged_like_the_stillness_that_it_stands_for(tmp_path, name):
-    xyz, _, off = day(EITHER_WAY[name])
+def test_idle_sleep_gives_a_night_where_it_is_sleep_and_none_where_the_watch_is_off(tmp_path):
+    night = [*SLEEP, ("asleep", 150), *SLEEP, *SLEEP, *SLEEP, *SLEEP]
+    plan = [("awake", 120), *night, ("awake", 965), ("off", 480), ("awake", 120)]
+    xyz, _, off = day(plan)
     records, second = [], 0
-    for state, minutes in EITHER_WAY[name]:
+    for state, minutes in plan:
         sampled = minutes * 60 if state == "awake" else 15
         records += activity(xyz[second * RATE :][: sampled * RATE], RATE, first_second=second)
         records += [record(3, second + sampled, b"\x08")] * (state != "awake")
         second += minutes * 60
-    epochs = read_device(write_gt3x(tmp_path / "a.gt3x", records, RATE))
-    assert np.isfinite(epochs.signals["anglez"]).all()
-    assert_marks(epochs.nonwear, off)
+    result = sleep.predict(write_gt3x(tmp_path / "a.gt3x", records, RATE), jobs=1)
+    assert_marks(result.epochs("a")["nonwear"].to_numpy(), off)
+    assert result.nights["window_min"].to_list() == [pytest.approx(475, abs=3), None]
+    assert result.naps.is_empty()
 
 
 def test_a_recording_of_a_few_samples_gives_one_epoch(tmp_path):
@@ -179,3 +186,17 @@ def test_a_recording_of_a_few_samples_gives_one_epoch(tmp_path):
         "anglez": [90],
         "enmo": [0.5],
     }
+
+
+@given(st.lists(st.tuples(st.floats(0.01, 9), st.integers(1, 60), st.booleans()), min_size=1))
+def test_blocks_that_overlap_or_leave_gaps_lose_no_sample(blocks):
+    apart, counts, new_chunk = map(np.array, zip(*blocks, strict=True))
+    starts = START_S + apart.cumsum()
+    chunks = [
+        Chunk(starts[part], counts[part], 0.1, np.full((3, counts[part].sum()), 1, "f4"))
+        for part in np.split(np.arange(len(blocks)), np.flatnonzero(new_chunk))
+    ]
+    recording = RawRecording("simulated", 10, lambda: iter(chunks))
+    count, enmo = take_survey(recording).count, to_epochs(recording).signals["enmo"]
+    assert count.sum() == counts.sum()
+    assert_allclose(enmo, np.where(count > 0, np.sqrt(3) - 1, np.nan), atol=1e-6)

@@ -7,7 +7,7 @@ Column names and timestamps are both optional. Times are the device's clock, eve
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import get_args
+from typing import cast, get_args
 
 import numpy as np
 import polars as pl
@@ -18,13 +18,13 @@ from whenwise.core.errors import InputError
 from whenwise.core.options import DateOrder, Notation
 from whenwise.sleep.devices.columns import axis_columns, time_columns
 from whenwise.sleep.devices.grid import on_grid, vector_magnitude
+from whenwise.sleep.devices.headers import SIX_G_SERIALS
 from whenwise.sleep.devices.limits import check_rate, no_samples
 from whenwise.sleep.devices.recording import DeviceEpochs
 from whenwise.sleep.devices.samples import Chunk, Pause, RawRecording
 from whenwise.sleep.devices.text_table import TextTable, TimeReader, read_numbers
 from whenwise.sleep.devices.xyz_table import refuse_going_back, sample_rows
 
-SIX_G_SERIALS = ("NEO", "CLE", "MRA")
 # Bits of the preamble's "Mode" that put a second and a third axis after the first.
 SECOND_AXIS, THIRD_AXIS = 4, 8
 COUNT_AXES = ("axis1", "axis2", "axis3")
@@ -122,7 +122,7 @@ def _split(table: TextTable, notation: Notation) -> Export:
     stated = re.search(r"date format (\S+)", preamble)
     order = "".join(dict.fromkeys(re.findall("[dmy]", stated[1].lower()))) if stated else None
     if notation.date_order is None and order in get_args(DateOrder):
-        notation = replace(notation, date_order=order)
+        notation = replace(notation, date_order=cast(DateOrder, order))
     header = table.rows[filled[0]] if has_names else []
     return Export(table, preamble, header, filled[has_names], notation)
 

@@ -88,7 +88,7 @@ def _sound_blocks(path: Path) -> Iterator[tuple[Blocks, int]]:
 
 def _decode(blocks: Blocks, damaged: int, first: Blocks) -> Chunk:
     """Turn blocks into samples, leaving out those that contradict the file's first block."""
-    sample_bytes, _ = LAYOUTS[first["layout"]]
+    sample_bytes, _ = LAYOUTS[int(first["layout"])]
     seconds = _unix_seconds(blocks["time"])
     usable = (blocks["layout"] == first["layout"]) & (blocks["rate"] == first["rate"])
     usable &= (blocks["count"] <= PAYLOAD_BYTES // sample_bytes) & np.isfinite(seconds)

@@ -84,7 +84,7 @@ def _still_windows(survey: Survey) -> tuple[Floats, Floats]:
     (first, second), spreads = halves(survey.mean), halves(survey.spread)
     mean = (first + second) / 2
     spread = np.sqrt((spreads[0] ** 2 + spreads[1] ** 2) / 2 + (first - second) ** 2 / 4)
-    still = (spread < STILL_SD_G).all(axis=0) & (np.abs(mean) < LARGEST_STILL_G).all(axis=0)
+    still = np.all((spread < STILL_SD_G) & (np.abs(mean) < LARGEST_STILL_G), axis=0)
     # ActiLife fills idle sleep with copies of one sample, which count once, as in GGIR.
     still[1:] &= (mean[:, 1:] != mean[:, :-1]).any(axis=0)
     still &= mean.any(axis=0)

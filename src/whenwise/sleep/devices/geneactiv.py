@@ -150,7 +150,7 @@ def _read_digits(
     """
     for page in range(len(digits_at)):
         digits = text[digits_at[page] : digits_at[page] + PAGE_DIGITS]
-        wrong = False
+        wrong = np.bool_(False)
         for i in range(PAGE_DIGITS):
             wrong |= (np.uint8(digits[i] - 48) > 9) & (np.uint8((digits[i] | 32) - 97) > 5)
         total = 0

@@ -17,18 +17,13 @@ import numpy as np
 
 from whenwise.core.errors import InputError
 from whenwise.sleep.devices import gt3x_log
-from whenwise.sleep.devices.headers import (
-    header_fields,
-    header_number,
-    utc_offset,
-)
+from whenwise.sleep.devices.headers import SIX_G_SERIALS, header_fields, header_number, utc_offset
 from whenwise.sleep.devices.limits import check_expansion, check_rate, no_samples
 from whenwise.sleep.devices.samples import CHUNK_BYTES, Chunk, RawRecording, in_order
 from whenwise.sleep.devices.times import ticks_to_seconds
 
 LOG, OLD_SAMPLES, INFO = "log.bin", "activity.bin", "info.txt"
 INFO_BYTES = 1 << 16
-SIX_G_SERIALS = ("NEO", "CLE", "MRA")
 SIX_G_SCALE, EIGHT_G_SCALE = 341.0, 256.0
 LARGEST_VALUE = 2048
 SAMPLE_PAIR_BYTES = 9

@@ -25,6 +25,7 @@ ACTIVITY, EVENT, PARAMETERS, ACTIVITY2 = 0, 3, 21, 26
 # ActiGraph's list ends at 30. Type 27 holds samples that need a calibration it has not published.
 LAST_TYPE, UNPUBLISHED_ACTIVITY = 30, 27
 ENTERS_IDLE, LEAVES_IDLE = 8, 9
+LONGEST_SECOND = 1.1  # how far a record may exceed the stated rate
 SCALE_KEY = (0, 55)
 
 Integers = NDArray[np.int64]
@@ -65,7 +66,7 @@ def read_log(file: IO[bytes], rate_hz: int, scale: float, last_sample: int) -> I
     for records in _records(file):
         sampled = np.isin(records.kind, [ACTIVITY, ACTIVITY2]) & (records.size > 1)
         count = np.where(records.kind == ACTIVITY, records.size * 2 // 9, records.size // 6)
-        usable = sampled & (count > 0) & (count <= rate_hz)
+        usable = sampled & (count > 0) & (count <= LONGEST_SECOND * rate_hz)
         before_each, signs = _signs_of_pauses(records, usable, signs)
         last_record = int(records.time.max(initial=last_record))
         lost = np.r_[records.lost, records.lost_after]

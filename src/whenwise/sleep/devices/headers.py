@@ -5,6 +5,7 @@ import re
 from whenwise.core.errors import InputError
 
 MOST_OFFSET_S = 14 * 3600
+SIX_G_SERIALS = ("NEO", "CLE", "MRA")  # the ActiGraph models with a range of ±6 g, not ±8
 
 
 def header_fields(text: str) -> dict[str, str]:

@@ -1,13 +1,12 @@
 """Stated limits on device files, well above real use, each with its refusal."""
 
 from whenwise.core.errors import InputError
+from whenwise.core.text import MOST_EXPANSION
+from whenwise.sleep.clock import DAY_S
 
-DAY_S = 86_400
 MOST_DAYS = 400
 LOWEST_RATE_HZ = 1
 HIGHEST_RATE_HZ = 4_000
-# Samples shrink about fivefold when compressed, and the text of an unworn watch 400-fold.
-MOST_EXPANSION = 500
 HARMLESS_BYTES = 32 << 20
 FIRST_SECOND = 0  # 1970
 LAST_SECOND = 7_258_118_400  # 2200

@@ -32,9 +32,9 @@ def measure_movement(
     window = round(MEDIAN_S * (THINNED_HZ if stride > 1 else recording.rate_hz)) | 1
     thinned = _add_enmo_and_thin(recording, survey, calibration, stride, enmo)
     for (x, y, z), epochs in _running_medians(thinned, window):
-        span = slice(epochs[0], epochs[-1] + 1)
-        angle[span] += np.bincount(epochs - epochs[0], elevation(x, y, z))
-        angles[span] += np.bincount(epochs - epochs[0])
+        span = slice(epochs.min(), epochs.max() + 1)  # jitter can step back an epoch
+        angle[span] += np.bincount(epochs - span.start, elevation(x, y, z))
+        angles[span] += np.bincount(epochs - span.start)
     anglez = ratio(angle, angles).astype(np.float32)
     return anglez, ratio(enmo, survey.count * (angles > 0)).astype(np.float32)
 
@@ -133,5 +133,5 @@ def _sum_enmo(
             x = gain[0] * xs[i] + offsets[0, epoch]
             y = gain[1] * ys[i] + offsets[1, epoch]
             z = gain[2] * zs[i] + offsets[2, epoch]
-            total += max(np.sqrt(x * x + y * y + z * z), one) - one
+            total += np.float64(max(np.sqrt(x * x + y * y + z * z), one) - one)
         totals[epoch] = total

@@ -137,7 +137,7 @@ def _add_moments(
                 value = np.float64(values[i])
                 total += value
                 squares += value * value
-                clipped += abs(value) > clipping_g
+                clipped += 1 if abs(value) > clipping_g else 0
             totals[axis, epoch] = total
             totals[3 + axis, epoch] = squares
             totals[6 + axis, epoch] = clipped

@@ -93,7 +93,7 @@ def _samples(
         names = [name for name in ("x", "y", "z", "temperature") if name in table.columns]
         values = read_numbers(table, names, notation)
         known = np.isfinite(values[:3])
-        keep = known.all(axis=0) & values[:3].any(axis=0)
+        keep = np.logical_and.reduce(known) & values[:3].any(axis=0)
         # The time is read last, since in a row that is cut short it may be no time at all.
         time = clock.seconds(table.filter(keep)) if keep.any() else np.empty(0)
         timed = np.isfinite(time)
@@ -147,7 +147,7 @@ def _rate_hz(time: Floats) -> float:
 
 def _unit(xyz: Floats) -> str:
     """Tell the unit from gravity, which a wrist's acceleration is mostly made of."""
-    typical = np.median(np.abs(np.hypot(np.hypot(*xyz[:2]), xyz[2])))
+    typical = np.median(np.hypot.reduce(xyz, axis=0))
     for unit, per_g in UNITS_PER_G.items():
         if GRAVITY_WITHIN[0] <= typical / per_g <= GRAVITY_WITHIN[1]:
             return unit
