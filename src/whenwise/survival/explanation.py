@@ -18,6 +18,7 @@ from whenwise.core.run import open_run
 from whenwise.core.tables import TableSource
 from whenwise.survival import attribution, plots
 from whenwise.survival.attribution import Chance, Effect
+from whenwise.survival.features import Feature
 from whenwise.survival.model import Model, Patients, check_times, load
 
 if TYPE_CHECKING:
@@ -94,14 +95,9 @@ class Explanation(Result):
         baseline, steps = attribution.contributions(
             _chance(model, at), own, model.schema, model.seed
         )
-        values = [patients.table[name].slice(row, 1).cast(pl.String)[0] for name in own.columns]
-        table = pl.DataFrame(
-            {
-                "column": own.columns,
-                "value": pl.Series(values, dtype=pl.String),
-                "contribution": steps,
-            }
-        ).sort(pl.col("contribution").abs(), descending=True, maintain_order=True)
+        values = [_as_text(patients, feature, row) for feature in model.schema]
+        table = pl.DataFrame({"column": own.columns, "value": values, "contribution": steps})
+        table = table.sort(pl.col("contribution").abs(), descending=True, maintain_order=True)
         return cls(patient, baseline, table, _outcome(model, at))
 
     @property
@@ -131,8 +127,7 @@ class Explanation(Result):
 
     @property
     def _labels(self) -> list[str]:
-        label = pl.format("{} = {}", "column", pl.col("value").fill_null("missing"))
-        return self.contributions.select(label).to_series().to_list()
+        return [f"{name} = {value}" for name, value, _ in self.contributions.iter_rows()]
 
 
 def explain(
@@ -170,6 +165,11 @@ def _chance(model: Model, at: float, folds: int | None = None) -> Chance:
 
 def _outcome(model: Model, at: float) -> str:
     return f"chance of the event by {model.roles.time} = {min(at, model.ensemble.grid[-1]):g}"
+
+
+def _as_text(patients: Patients, feature: Feature, row: int) -> str:
+    value = (patients.table if feature.kind == "date" else patients.features)[row, feature.name]
+    return "missing" if value is None else f"{value:g}" if feature.kind == "number" else str(value)
 
 
 def _find(patients: Patients, patient: str) -> int:

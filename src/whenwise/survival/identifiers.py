@@ -5,12 +5,12 @@ import re
 import numpy as np
 import polars as pl
 
-_NUMBER = r"( ?(id|no|nr|num|number|code|key|name))"
+_NUMBER = r"( ?(id|no|nr|num|number|code|key))"
 PERSON_NAMES = re.compile(
-    rf"(patient|pat|pt|subject|subj|participant|person|individual|case|record){_NUMBER}?"
-    r"|id|pid|eid|mrn|usubjid|seqn|(first |last |full |sur)?name"
+    rf"(patient|subject|subj|participant|person|individual|case|record){_NUMBER}?"
+    rf"|(pat|pt){_NUMBER}|id|pid|eid|mrn|usubjid|seqn"
 )
-ROW_NAMES = re.compile(r"(.* )?(id|uuid|identifier)|id .*|index|row ?(names?|number)?|unnamed.*|")
+ROW_NAMES = re.compile(r"(.* )?(id|uuid|identifier)|id .*|index|row ?(names?|number)?|unnamed.*")
 FEWEST_DISTINCT = 10
 MOST_LEVELS_ALWAYS_KEPT = 20
 SERIAL_DIGITS = 7

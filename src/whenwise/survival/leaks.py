@@ -26,7 +26,7 @@ NOISY_TIME_GAMMA = 0.72
 LATE_DATE_GAMMA = 0.15
 PAIR_R_SQUARED = 0.95
 PURE_SHARE_OF_EVENTS = 0.15
-MISSED_CENSORINGS = 15
+MISSED_CENSORINGS = 10
 
 OUTCOME_NAMES = re.compile(
     r"(.* )?(cause (of )?death|death (cause|date|day|year|time)|(date|year|time|days|months|years) "
@@ -119,11 +119,15 @@ def _reveals_time(column: pl.Series, outcome: _Outcome, is_date: bool) -> str | 
         if among_censored * np.sign(among_events) >= NOISY_TIME_GAMMA:
             return "follows the follow-up time closely, also in censored patients"
     # Later entry leaves less time to be followed, so an honest date falls as follow-up grows.
-    clear = among_events * 1.5 * np.sqrt((event & ~np.isnan(values)).sum()) >= CLEAR_Z
-    rises = is_date and among_events >= LATE_DATE_GAMMA and clear
-    if rises and not BIRTH_WORDS.search(words(column.name)):
+    late = is_date and any(_rises(values[rows], time[rows]) for rows in (event, ~event))
+    if late and not BIRTH_WORDS.search(words(column.name)):
         return "is a date that is later the longer follow-up lasted"
     return None
+
+
+def _rises(values: Floats, time: Floats) -> bool:
+    standard_error = 2 / 3 / np.sqrt(max((~np.isnan(values)).sum(), 1))
+    return _gamma(values, time) >= max(LATE_DATE_GAMMA, CLEAR_Z * standard_error)
 
 
 def _in_order_of_time(column: pl.Series, time: Floats) -> Floats:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from whenwise.survival.attribution import Effect
     from whenwise.survival.metrics import Steps
 
-WIDTH = 6.4
+WIDTH = 5.5  # inches; still legible when shrunk to a phone
 ROW_HEIGHT = 0.27
 LETTER_WIDTH = 0.075
 MOST_BARS = 15
@@ -31,15 +31,15 @@ FREE_OF_EVENT = "Free of the event"
 def risk_groups(curves: Mapping[str, Steps], times: Sequence[Floats], time_name: str) -> Figure:
     """Kaplan-Meier curves over a table of the numbers at risk, from each group's `times`."""
     figure, axes = _panel(
-        4.0 + 0.2 * len(curves), left=1.3, bottom=0.95 + 0.2 * len(curves), right=0.35
+        4.0 + 0.2 * len(curves), left=1.2, bottom=0.8 + 0.2 * len(curves), right=0.35
     )
     end = max(float(np.percentile(np.concatenate(times), 99)), 1e-9)
     _survival_axes(axes, end, time_name)
     ticks = [tick for tick in axes.get_xticks() if 0 <= tick <= end]
     under = axes.get_xaxis_transform()
-    axes.text(-0.06, -0.22, "At risk", transform=axes.transAxes, ha="right", size=9, weight="bold")
+    axes.text(-0.08, -0.21, "At risk", transform=axes.transAxes, ha="right", size=9, weight="bold")
     for row, (name, curve) in enumerate(curves.items()):
-        colour, height = _risk_colour(row, len(curves)), -0.29 - 0.067 * row
+        colour, height = _risk_colour(row, len(curves)), -0.28 - 0.063 * row
         at = (
             curve.times
             if len(curve.times) <= CURVE_POINTS
@@ -53,7 +53,7 @@ def risk_groups(curves: Mapping[str, Steps], times: Sequence[Floats], time_name:
             ls=DASHES[row],
             label=name,
         )
-        axes.text(-0.06, height, name, transform=axes.transAxes, ha="right", size=9, color=colour)
+        axes.text(-0.08, height, name, transform=axes.transAxes, ha="right", size=9, color=colour)
         for tick in ticks:
             axes.text(
                 tick,
@@ -69,7 +69,7 @@ def risk_groups(curves: Mapping[str, Steps], times: Sequence[Floats], time_name:
 
 def predicted_curves(grid: Floats, curves: Floats, labels: Sequence[str], time_name: str) -> Figure:
     """A few patients' predicted survival curves."""
-    figure, axes = _panel(3.9, top=0.6)
+    figure, axes = _panel(4.0, top=0.75)
     _survival_axes(axes, grid[-1], time_name)
     for row, (curve, label) in enumerate(zip(curves, labels, strict=True)):
         axes.plot(
@@ -79,7 +79,7 @@ def predicted_curves(grid: Floats, curves: Floats, labels: Sequence[str], time_n
             ls=DASHES[row],
             label=plain(label, 24),
         )
-    _legend_above(axes, 3)
+    _legend_above(axes, 2)
     return figure
 
 
@@ -94,7 +94,7 @@ def risk_histogram(risk: Floats) -> Figure:
 
 def calibration(groups: pl.DataFrame) -> Figure:
     """Observed against predicted chances, with the observed ones' intervals."""
-    figure, axes = _panel(4.0, width=4.2)
+    figure, axes = _panel(4.0, width=4.3, top=0.15)
     predicted, observed, low, high = (
         groups.select("predicted", "observed", "low", "high").to_numpy().T
     )
@@ -151,12 +151,12 @@ def bars(names: Iterable[str], chances: pl.Series, label: str) -> Figure:
 
 def effects(shapes: Sequence[Effect]) -> Figure:
     """A small panel for each column's effect, all on one scale."""
-    columns = min(len(shapes), 3)
+    columns = min(len(shapes), 2)
     rows = -(-len(shapes) // columns)
-    height = 2.5 * rows
-    figure, _ = new_figure(height, 0.8 + 2.3 * columns, rows, columns, share_y=True, layout=False)
+    height = 2.3 * rows
+    figure, _ = new_figure(height, 0.8 + 2.35 * columns, rows, columns, share_y=True, layout=False)
     figure.subplots_adjust(
-        0.7 / figure.get_figwidth(), 0.95 / height, 0.98, 1 - 0.3 / height, 0.15, 0.85
+        0.7 / figure.get_figwidth(), 0.95 / height, 0.96, 1 - 0.3 / height, 0.15, 0.85
     )
     for axes in figure.axes[len(shapes) :]:
         axes.remove()
@@ -220,6 +220,7 @@ def _legend_above(axes: Axes, columns: int) -> None:
         frameon=False,
         fontsize=9,
         borderaxespad=0,
+        columnspacing=1,
     )
 
 

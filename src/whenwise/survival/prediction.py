@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PREDICTIONS_NAME, CURVES_NAME, RECORD_NAME = "predictions.csv", "curves.parquet", "prediction.json"
-BATCH_ROWS = 20_000
+BATCH_ROWS = 5000
 PERCENTILES_DRAWN = (5, 25, 50, 75, 95)
 
 
@@ -76,7 +76,7 @@ class Prediction(Result):
 
     def summary(self) -> Summary:
         time, end = self.model.roles.time, self.model.ensemble.grid[-1]
-        horizon = max(self.times)
+        horizon = min(max(self.times), end)
         free = self.model.ensemble.survival(self.risk, [horizon])
         found = [
             f"Predicted {counted(len(self.risk), 'patient')}: on average a {free.mean():.0%} "

@@ -107,7 +107,10 @@ class Assessment:
                 self.plot_subgroups(), "Concordance within each subgroup, with 95% intervals."
             )
             sections.append(
-                Section(f"By {self.roles.subgroup}", [forest, Table(self._subgroup_table())])
+                Section(
+                    f"By {self.roles.subgroup}",
+                    [forest, Table(self._subgroup_table(), "scores.json has every interval.")],
+                )
             )
         return sections
 
@@ -213,8 +216,8 @@ class Assessment:
                 "patients": group["patients"],
                 "events": group["events"],
                 "Harrell's C": with_interval(group, "harrell_c"),
-                "Uno's C": with_interval(group, "uno_c"),
-                "Brier": with_interval(group, "integrated_brier"),
+                "Uno's C": _number(group["uno_c"]),
+                "Brier": _number(group["integrated_brier"]),
                 "observed / expected": with_interval(group, "observed_over_expected", digits=2),
             }
             for group in self.scores["subgroups"]

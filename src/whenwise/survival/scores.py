@@ -10,6 +10,7 @@ from numba import njit
 from whenwise.survival import metrics
 from whenwise.survival.bootstrap import REPLICATES, Bootstrap, Statistic, centred, interval
 from whenwise.survival.cohort import Cohort, Flags, Floats, Integers
+from whenwise.survival.outcomes import NO_SUBGROUP
 
 Curves = Callable[[Floats], Floats]
 Scores = dict[str, Any]
@@ -43,10 +44,11 @@ class Timescale:
     @classmethod
     def of(cls, cohort: Cohort, horizons: Sequence[float], curves_end: float = np.inf) -> Self:
         """Keep to where enough patients are followed, and to where the curves reach."""
-        first, last = np.minimum(np.percentile(cohort.time, BRIER_PERCENTILES), curves_end)
+        span = np.maximum(np.percentile(cohort.time, BRIER_PERCENTILES), _first_time(cohort))
+        first, last = np.minimum(span, curves_end)
         followed = float(np.percentile(cohort.time, LAST_PERCENTILE))
         end = min(curves_end, np.sort(cohort.time)[-min(FEWEST_FOLLOWED, len(cohort))])
-        within = [at for at in horizons if at < end] or [min(usual_horizons(cohort)[-1], end)]
+        within = [at for at in horizons if 0 < at < end] or [min(usual_horizons(cohort)[-1], end)]
         brier = np.unique(np.linspace(first, last, BRIER_STEPS))
         return cls(np.unique(horizons), max(within), brier, followed)
 
@@ -55,7 +57,12 @@ def usual_horizons(cohort: Cohort) -> tuple[float, ...]:
     """Round times by which a quarter, a half and three quarters of the events have happened."""
     quartiles = np.percentile(cohort.time[cohort.event], (25, 50, 75))
     times = np.minimum(quartiles, np.percentile(cohort.time, LAST_PERCENTILE))
-    return tuple(sorted({float(f"{at:.2g}") for at in times if at > 0})) or (0.0,)
+    return tuple(sorted({float(f"{max(at, _first_time(cohort)):.2g}") for at in times}))
+
+
+def _first_time(cohort: Cohort) -> float:
+    """Every curve is 1 at time 0, so events at 0 are scored at the first time after it."""
+    return float(cohort.time[cohort.time > 0].min(initial=cohort.time.max()))
 
 
 def score(
@@ -179,8 +186,10 @@ class _Scorer:
 
 def _by_subgroup(names: Sequence[str], results: Sequence[tuple[Scores, Floats]]) -> Scores:
     subgroups = [{"name": name, **scores} for name, (scores, _) in zip(names, results, strict=True)]
-    values = np.array([scores["harrell_c"] for scores in subgroups])
-    replicates = np.column_stack([replicate for _, replicate in results])
+    # Patients whose subgroup is unknown are shown, but make no stratum.
+    strata = [name != NO_SUBGROUP for name in names]
+    values = np.array([scores["harrell_c"] for scores in subgroups])[strata]
+    replicates = np.column_stack([replicate for _, replicate in results])[:, strata]
     combined = [
         [metrics.mean_less_spread(r)] for r in np.where(np.isnan(replicates), values, replicates)
     ]

@@ -248,16 +248,22 @@ def _clusters(
         if named and column.name != roles.time and column.drop_nulls().is_duplicated().any():
             links.append(column)
             notes.append(f"Some rows share a value of {column.name}; they stay in one fold.")
-    if not links and predictors.schema:
-        alike = predictors.table.hash_rows()
-        copies = predictors.table.with_columns(table[roles.time]).hash_rows()
-        # Coarse features make patients alike by chance, but then their times mostly differ.
-        if (repeats := table.height - copies.n_unique()) > (table.height - alike.n_unique()) / 2:
-            links.append(copies)
-            notes.append(
-                f"{counted(repeats, 'row')} repeat others exactly; copies stay in one fold."
-            )
+    if not links and (copies := _copies(predictors.table, table[roles.time])) is not None:
+        links.append(copies)
+        repeats = counted(table.height - copies.n_unique(), "row")
+        notes.append(f"Exact copies of other rows ({repeats}) stay in one fold with them.")
     return link_rows(links), notes
+
+
+def _copies(predictors: pl.DataFrame, time: pl.Series) -> pl.Series | None:
+    """A hash of each row if some rows are copies of others, and not merely alike by chance."""
+    if not predictors.width:
+        return None
+    rows = predictors.with_columns(time).hash_rows()
+    distinct = rows.n_unique()
+    # Coarse features make patients alike too, but then many of them differ in their times.
+    by_chance = distinct - predictors.hash_rows().n_unique()
+    return rows if by_chance < min(len(rows) - distinct, distinct) / 20 else None
 
 
 def _outcome_notes(cohort: Cohort, roles: Roles) -> list[str]:
