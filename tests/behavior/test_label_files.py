@@ -83,6 +83,23 @@ def test_a_bout_across_two_videos_is_shared_between_them(tmp_path):
     assert (one, two) == ([("dig", 270, 300)], [("dig", 0, 30), ("hop", 150, 151)])
 
 
+def test_an_unfinished_observation_fails_alone(tmp_path):
+    events = [[1, "", "dig", ""], [2, "", "dig", ""], [3, "", "dig", ""]]
+    observations = {"done": {"events": events[:2]}, "begun": {"events": events}}
+    for name in observations:
+        pose_file(tmp_path / f"{name}.csv", animals="a")
+    study = read(tmp_path, write(tmp_path / "all.boris", project(observations)))
+    assert [video.video_id for video in study.scored] == ["done"]
+    assert "dig at 3.000 s has no stop" in study.failures[0].reason
+
+
+def test_a_lone_numbered_track_takes_any_name_but_another_animals(scored):
+    assert bouts(scored(f"{FRAMES}rat,dig,1,5\n", animals=["track_0"]))[0][0] == "track_0"
+    for track, subject in (("mouse1", "2"), ("adult", "juvenile")):
+        with pytest.raises(InputError, match=f"The labels name {subject}"):
+            scored(f"{FRAMES}{subject},dig,1,5\n", animals=[track])
+
+
 def test_point_events_and_overlaps(scored):
     rows = "1,30,a,sniff,,START\n1.5,30,a,bite,,POINT\n1.8,30,a,pin,,START\n2,30,a,sniff,,STOP\n"
     assert [bout[2:] for bout in bouts(scored(f"{TABULAR}{rows}3,30,a,pin,,STOP\n"))] == [

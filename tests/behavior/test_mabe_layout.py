@@ -61,6 +61,13 @@ def test_any_part_of_the_layout_is_labels(layout, path):
         assert (last.bouts.rows(), last.scored_acts) == (BOUTS, ACTS)
 
 
+def test_a_folder_of_layouts(tmp_path_factory, layout):
+    folder = tmp_path_factory.mktemp("studies")
+    shutil.copytree(layout, folder / "first")
+    found = read_videos(folder)
+    assert (len(found.scored), found.notes) == (2, ())
+
+
 def test_a_table_of_some_rows_selects_them(layout):
     pl.read_csv(layout / "train.csv")[1].write_csv(layout / "fold.csv")
     assert [video.video_id for video in read_videos(layout / "fold.csv").scored] == ["2"]

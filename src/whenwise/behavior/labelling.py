@@ -49,6 +49,8 @@ def to_frame(seconds: float, fps: float) -> int:
 
 def resolve(video: Video, scoring: Scoring, facts: Facts, names: Names) -> Labels:
     """Put one file's labels on a video's frames and animals."""
+    if scoring.fault:
+        raise scoring.fault
     notes = [*scoring.notes, *_length_notes(video, scoring)]
     rate = _label_rate(video, scoring, facts, notes)
     cast = Cast(video.animals, names)
@@ -116,8 +118,7 @@ def _with_known_subjects(scoring: Scoring, cast: Cast) -> Sequence[Mark]:
     """Clear the subjects that say nothing: a mere channel, or any name for the only animal."""
     subjects = {mark.subject for mark in scoring.marks} - {""}
     unknown = {subject for subject in subjects if cast.find(subject) is None}
-    numbered = any(subject.isdecimal() and int(subject) > 1 for subject in subjects)
-    if scoring.channels or (len(cast.animals) == len(subjects) == 1 and not numbered):
+    if scoring.channels or (len(subjects) == 1 and cast.could_be_only_animal(*subjects)):
         return [
             mark._replace(subject="", target="" if mark.target == mark.subject else mark.target)
             if mark.subject in unknown
@@ -270,7 +271,7 @@ def _assign_mutual(
     if mutual:
         notes.append(
             f"The labels name no actor for {listing(mutual)}, so the pair does it together. "
-            f"If one animal acts, {how_to_map('subject', 'CHANNEL or No focal subject', 'TRACK')}."
+            f"If one animal acts, {how_to_map('subject', 'No focal subject', 'TRACK')}."
         )
     rows = [
         (*oriented(video, Act(pair[0], pair[1], action)), start, stop)

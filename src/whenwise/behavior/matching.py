@@ -95,7 +95,7 @@ def match_scorings(
             found = list(index.ids)
             notes.append(
                 f"The labels in {scoring.path.name} are taken to be for {found[0]}, the only "
-                f"video, although they name {video_name(scoring.names[0])}."
+                f"video, although they go by the name {video_name(scoring.names[0])}."
             )
         if not found:
             unmatched.append(video_name(scoring.names[0]))

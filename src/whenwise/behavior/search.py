@@ -118,6 +118,7 @@ class Search:
     def _in_layout(self, layout: mabe.Layout, file: Path) -> PoseFile:
         annotation = layout.folder("annotation") / file.relative_to(layout.folder("tracking"))
         facts = self._facts(layout, file)
+        self.used |= {layout.table.resolve(), annotation.resolve()}
         return PoseFile(file, file.stem, facts, annotation if annotation.exists() else None)
 
     def _annotations(self, layouts: list[mabe.Layout], path: Path) -> list[Path]:

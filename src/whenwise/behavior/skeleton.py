@@ -45,8 +45,6 @@ _LANDMARK = re.compile(
 PARTS = (*_MIDLINE, *(f"{part}_{side}" for part in _PAIRED for side in ("left", "right")))
 """Every canonical name: the midline from nose to tail, then the paired parts."""
 
-MIRROR_PAIRS = tuple((f"{part}_left", f"{part}_right") for part in _PAIRED)
-
 _ANCHORS = {
     "ear": ("nose", "head", "neck"),
     "eye": ("nose", "head", "neck"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import string
 from dataclasses import dataclass
 
 from whenwise.behavior.dataset import SELF
@@ -41,6 +42,16 @@ class Cast:
         keys = (name_key(name), name_key(animal_name(name)))
         found = [animal for animal in (*self.animals, SELF) if name_key(animal) in keys]
         return found[0] if len(found) == 1 else None
+
+    def could_be_only_animal(self, subject: str) -> bool:
+        """Whether the one track, merely numbered, may be a subject: `rat` may be `track_0`.
+
+        It is not so for `mouse2` and `mouse1`, nor for a track with a name of its own.
+        """
+        track = self.animals[0]
+        stems = [name_key(name).rstrip(string.digits) for name in (track, animal_name(subject))]
+        same_series = stems[0] == stems[1] and subject[-1].isdecimal()
+        return len(self.animals) == 1 and track[-1].isdecimal() and not same_series
 
     def require(self, subject: str) -> str:
         """Like `find`, for a name that has to mean something."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -72,16 +72,28 @@ def _exported(path: Path, events: list[Row], preamble: dict[str, list[str]]) -> 
     )
     playlist = playlist or [name for name in dict.fromkeys(named) if name]
     lengths = _numbers(facts.get("mediadurations", ""))
+    marks, fault = _marks_or_fault(lambda: _marks(events, offset))
     return Scoring(
         path,
         names_for(path, playlist, facts.get("observationid", "")),
         "seconds",
-        _marks(events, offset),
+        marks,
+        fault=fault,
         fps=_one_rate(rate for row in events for rate in _numbers(_cell(row, "fps", "fpsframes"))),
         playlist=tuple(playlist),
         lengths_s=tuple(lengths) if len(lengths) == len(playlist) else (),
         duration_s=sum(lengths) or parse_number(facts.get("totallength")),
     )
+
+
+def _marks_or_fault(
+    read: Callable[[], Iterable[Mark]],
+) -> tuple[tuple[Mark, ...], InputError | None]:
+    """One unfinished observation must not cost the user the others in its file."""
+    try:
+        return tuple(read()), None
+    except InputError as error:
+        return (), error
 
 
 def _cell(row: Row, *keys: str) -> str:
@@ -130,7 +142,7 @@ def _marks(rows: list[Row], offset: float) -> tuple[Mark, ...]:
     return (*marks, *_pair_up(events))
 
 
-def _pair_up(events: list[_Event]) -> list[Mark]:
+def _pair_up(events: Iterable[_Event]) -> list[Mark]:
     """Join each start to its stop as BORIS does: by subject, behaviour and modifiers."""
     marks = []
     running: dict[tuple[str, str, tuple[str, ...]], _Event] = {}
@@ -176,16 +188,17 @@ def read_project(path: Path, text: str) -> list[Scoring]:
 
 def _observation(path: Path, name: str, observation: Any, points: set[str]) -> Scoring:
     offset = parse_number(observation.get("time offset")) or 0.0
-    events = [
+    events = (
         _Event(
-            require_number(time, f"A time in observation {name}") - offset,
+            require_number(time, f"A time of {action}") - offset,
             subject,
             action,
             _modifiers([modifier]),
             "POINT" if action in points else "",
         )
         for time, subject, action, modifier, *_ in observation["events"]
-    ]
+    )
+    marks, fault = _marks_or_fault(lambda: _pair_up(events))
     playlist = (observation.get("file") or {}).get("1") or []
     media = observation.get("media_info") or {}
     lengths = [parse_number(media.get("length", {}).get(file)) or 0.0 for file in playlist]
@@ -194,7 +207,8 @@ def _observation(path: Path, name: str, observation: Any, points: set[str]) -> S
         path,
         names_for(path, playlist, name),
         "seconds",
-        tuple(_pair_up(events)),
+        marks,
+        fault=fault,
         fps=_one_rate(parse_number(media.get("fps", {}).get(file)) for file in playlist),
         stretches=((float(start), float(stop)),) if stop else (),
         playlist=tuple(playlist),

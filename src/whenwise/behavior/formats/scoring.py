@@ -41,6 +41,7 @@ class Scoring:
         playlist: The video files that were played in turn; times run on from one to the next.
         lengths_s: The length of each of them, where the file says.
         channels: Whether subjects are channel names, which need not be animals.
+        fault: Why these labels cannot be used; the file's other videos are not affected.
     """
 
     path: Path
@@ -54,6 +55,7 @@ class Scoring:
     lengths_s: tuple[float, ...] = ()
     duration_s: float | None = None
     channels: bool = False
+    fault: InputError | None = None
     notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
