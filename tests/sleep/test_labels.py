@@ -30,17 +30,21 @@ def place(tmp_path):
         "series_id,night,event,step | a,1,onset,690 | a,1,wakeup,1140 | a,2,onset,2205 | "
         "a,2,wakeup,2610 | a,3,onset, | a,3,wakeup,4020 | a,4,onset, | a,4,wakeup,",
         "Series ID,Event,Timestamp | a,Wake-up,2024-05-16T07:00:00 | a,Onset,2024-05-13T23:30:00 | "
-        "a,Wake-up,2024-05-14T07:00:00 | a,Onset,2024-05-15T00:45:00 | a,Wake-up,2024-05-15T07:30:00",
+        "a,Wake-up,2024-05-14 07:00 | a,Onset,2024-05-15 00:45 | a,Wake-up,2024-05-15 07:30",
         "series_id,date,onset,wakeup | a,2024-05-13,23:30,07:00 | a,2024-05-14,00:45,7:30 | "
         "a,2024-05-15,,07:00 | a,2024-05-16,,",
-        "ID;Date;Sleep onset;Wake time | a;13.05.24;23.30;7.00 | a;14.05.24;0.45;7.30 | a;15.05.24;NA;7.00",
+        "ID;Date;Sleep onset;Wake time | a;13.05.24;23.30;7.00 | a;14.05.24;0.45;7.30 | "
+        "a;15.05.24;NA;7.00",
         "night,date,bedtime,wake | 1,5/13/2024,11:30 PM,7:00 AM | 2,5/14/2024,12:45 AM,7:30 am | "
         "3,5/15/2024,,7am",
         "onset_date,onset,wakeup_date,wakeup | 2024-05-13,23:30,2024-05-14,07:00 | "
         "2024-05-15,00:45,2024-05-15,07:30 | ,,2024-05-16,07:00",
-        "morning,onset,wakeup | 2024-05-14,23:30,07:00 | 2024-05-15,00:45,07:30 | 2024-05-16,,07:00",
-        "series_id,night,onset,wakeup,status | a,2024-05-13,2024-05-13T23:30:00,2024-05-14T07:00:00,ok"
-        " | a,2024-05-14,00:45,15/05/2024 07:30,ok | a,2024-05-15,,7:00,not worn | a,2024-05-16,,,not worn",
+        "morning,onset,wakeup | 2024-05-14,2330,700 | 2024-05-15,0045,730 | 2024-05-16,,700",
+        "onset,wakeup | 45425.979167,45426.291667 | 45427.03125,45427.3125 | ,45428.291667",
+        "series_id,night,onset,wakeup,status | "
+        "a,2024-05-13,2024-05-13T23:30:00,2024-05-14T07:00:00,ok"
+        " | a,2024-05-14,00:45,15/05/2024 07:30,ok | "
+        "a,2024-05-15,,7:00,not worn | a,2024-05-16,,,not worn",
     ],
 )
 def test_every_form_of_labels_gives_the_same_nights(place, text):
@@ -94,6 +98,7 @@ def test_the_person_is_the_series_unless_one_is_named(place):
             "date,onset,wakeup | 2024-05-13,23:00,07:00 | 2024-05-13,23:10,07:10",
             "more than one onset",
         ),
+        ("event,step | onset,1.140", "fractions"),
         ("event,step | onset,5 | onset,5", "given twice"),
         ("event,step | lights out,5", "neither onset nor wakeup"),
         ("event,step | onset, | wakeup,", "no onset and no wake-up"),

@@ -84,11 +84,12 @@ def test_naps_and_second_sleeps_are_not_main_sleeps():
     [
         ([("08T14:00", "08T15:00")], ("07T21:00", "08T09:00"), "not worn"),
         ([("07T23:00", "08T02:30")], ("08T02:35", "08T09:00"), "not worn for part of the night"),
+        ([("07T23:00", "08T07:00")], ("07T18:00", "07T23:00"), "not worn for part of the night"),
         ([("07T23:00", "08T06:40")], ("08T06:45", "08T12:00"), "ok"),
         ([("07T23:00", "08T04:00")], ("08T05:00", "08T09:00"), "ok"),
         ([("08T08:00", "08T16:00")], ("07T21:00", "08T07:00"), "ok"),
     ],
-    ids=["all night", "taken off", "off on waking", "off once up", "off at a night shift"],
+    ids=["all night", "taken off", "asleep from the first", "off on waking", "off once up", "off at a night shift"],
 )
 def test_non_wear_costs_the_answer_only_if_it_may_hide_sleep(sleeps, unworn, status):
     nights, _, _ = tables([*USUAL, *sleeps], unworn=[unworn])

@@ -53,5 +53,5 @@ def test_timestamps_with_offsets_are_moved_to_the_zone_where_they_were_worn():
 
 @pytest.mark.parametrize("name", ["Europe/Berlim", "Europe", "../Berlin", ""])
 def test_an_unknown_zone_is_refused(name):
-    with pytest.raises(InputError, match="not a time zone. Give --timezone a name such as"):
+    with pytest.raises(InputError, match=r"not a time zone\. Give --timezone a name such as"):
         Zones(name)

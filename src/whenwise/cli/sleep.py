@@ -31,7 +31,7 @@ app = new_app("Onset, wake-up and sleep measures for each night, from wrist acce
 
 InputsArgument = Annotated[
     list[Path],
-    typer.Argument(metavar="INPUT...", help="Device files, epoch tables, or folders of them."),
+    typer.Argument(metavar="INPUT", help="Device files, epoch tables, or folders of them."),
 ]
 _LABELS = typer.Option(metavar="FILE", help="Events, a sleep diary, or a corrected nights.csv.")
 LabelsOption = Annotated[Path, _LABELS]

@@ -25,7 +25,15 @@ from whenwise.sleep.zones import Zones
 
 NOTABLE_MISSING_SHARE = 0.1
 RECORDING_COLUMNS = ("start", "end", "days", "epoch_s", "signals", "missing_min", "labelled_nights")
-DEVICE_COLUMNS = ("device", "rate_hz", "gaps", "gap_min", "damaged_blocks", "clipped_min")
+DEVICE_COLUMNS = (
+    "device",
+    "rate_hz",
+    "gaps",
+    "gap_min",
+    "idle_min",
+    "damaged_blocks",
+    "clipped_min",
+)
 CALIBRATION_COLUMNS = ("calibration_error_before_mg", "calibration_error_after_mg", "calibration")
 
 
@@ -96,4 +104,6 @@ def _view(table: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
     """Show these columns, for the recordings that have any of them."""
     present = [name for name in columns if name in table and table[name].count()]
     known = pl.any_horizontal(False, *(pl.col(name).is_not_null() for name in present))
-    return table.filter(known).select("series_id", *present)
+    shown = table.filter(known).select("series_id", *present)
+    # As text, for the terminal would give small numbers more decimals than large ones.
+    return shown.with_columns(pl.selectors.ends_with("_min", "_mg").round(1).cast(pl.String))

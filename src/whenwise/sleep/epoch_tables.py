@@ -176,7 +176,7 @@ def _grid(times: Times) -> tuple[int, Indices]:
     index = np.floor((seconds - seconds[0]) / epoch_s + 0.5).astype(np.int64)
     if crowded := int((np.diff(index) == 0).sum()):
         raise InputError(
-            f"Most rows are {epoch_s} s apart, but {counted(crowded, 'row comes', 'rows come')} sooner",
+            f"Epochs last {epoch_s} s, but {counted(crowded, 'row comes', 'rows come')} sooner",
             "Give one length of epoch in a recording",
         )
     return epoch_s, index

@@ -32,6 +32,8 @@ Outcome = TypeVar("Outcome")
 Recordings = Inputs | TableSource
 
 MOST_ROWS_AT_ONCE = 1_000_000
+# Reading frees the GIL most of the time, so starting processes pays only for a larger batch.
+MOST_FOR_THREADS = 24
 LABEL_MARKS = ("event", "onset", "wakeup", "stage", "night")
 
 
@@ -86,8 +88,8 @@ class Batch(Generic[Outcome]):
 
     def stream(self, run: Run, label: str) -> Iterator[Outcome]:
         """Yield each recording's outcome in order, or raise if there is none at all."""
-        done = 0
-        finished = run.stream(partial(_process, self.work), self.sources, label)
+        done, threads = 0, len(self.sources) <= MOST_FOR_THREADS
+        finished = run.stream(partial(_process, self.work), self.sources, label, threads)
         for source, outcomes in zip(self.sources, finished, strict=True):
             if not outcomes:
                 self.passed_over.append(Path(str(source)).name)

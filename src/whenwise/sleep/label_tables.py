@@ -29,7 +29,7 @@ EVENING_NAMES = ("evening", "date", "night")
 TEXT_NAMES = (*ID_NAMES, "person", *DIARY_NAMES["onset"], *DIARY_NAMES["wakeup"])
 
 # A time of day, a spreadsheet's share of a day, or its time cell with a dummy date.
-CLOCK_ONLY = r"(?i)^(\d{1,2}([:.h]?\d\d){0,2}([.,]\d+)?\s*[a-z. ]*$|1899-12-3)"
+CLOCK_ONLY = r"(?i)^(\d{1,4}([:.h]\d\d){0,2}([.,]\d+)?\s*[a-z. ]*$|1899-12-3)"
 # Only to choose the day of a time whose partner is missing.
 USUAL_WINDOW = timedelta(hours=8)
 
@@ -96,6 +96,8 @@ def _event_marks(table: pl.DataFrame, notation: Notation) -> Iterator[list[Mark]
     steps, times = _column(table, "step"), _column(table, *TIME_NAMES)
     if steps is None and times is None:
         raise InputError("It has events, but neither step nor timestamp", "Add one of the two")
+    if steps is not None and not ((steps := numbers(steps)) % 1 == 0).all():
+        raise InputError("Column 'step' has fractions", "Give whole numbers, with no separators")
     kinds = table[str(find_column(table, "event"))].cast(pl.String).str.to_lowercase()
     kinds = kinds.str.replace_all(r"[\s_-]", "").fill_null("")
     if unknown := (~kinds.is_in(EVENTS)).sum():
@@ -106,7 +108,7 @@ def _event_marks(table: pl.DataFrame, notation: Notation) -> Iterator[list[Mark]
     for event, night, step, (moment, offset) in zip(
         kinds,
         _texts(table, find_column(table, "night")),
-        [None] * table.height if steps is None else numbers(steps),
+        [None] * table.height if steps is None else steps,
         _moments(times, table.height, notation),
         strict=True,
     ):

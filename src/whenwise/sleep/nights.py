@@ -21,13 +21,15 @@ OK = "ok"
 SHORTEST_RECORDING_MIN = 4 * 60
 # A recording this short was made for one night, so its ends stand for lights out and getting up.
 NIGHT_ONLY_MIN = 16 * 60
-LONG_SLEEP_MIN = 3 * 60
+# A sleep this long can be a night's main one at any hour.
+LONG_SLEEP_MIN = 4 * 60
+FEWEST_RECORDED_MIN = 3 * 60
 TURNING_HOURS = (18, 17, 19, 16, 20, 15, 21, 14, 13, 12)  # in order of preference
 DEFAULT_MIDPOINT_S = 3 * HOUR_S
 SHORTEST_USUAL_MIN = 7 * 60
 # A main sleep may lack this much data and still be measured.
 TOLERATED_ABSENCE_MIN = 60
-LONGEST_WAKING_MIN = 30
+SHORTEST_WAKING_MIN, LONGEST_WAKING_MIN = 2, 30
 
 
 @dataclass(frozen=True)
@@ -168,7 +170,9 @@ def _evenings(series: Series, grouped: dict[date, list[Period]], habit: _Habit) 
     def recorded(evening: date) -> bool:
         hours = _usual_hours(series, evening, habit)
         inside = min(hours.stop, len(series)) - max(hours.start, 0)
-        return _minutes(series, inside) >= LONG_SLEEP_MIN or bool(_long(series, grouped[evening]))
+        return inside >= series.epochs_in(FEWEST_RECORDED_MIN) or any(
+            _long(series, grouped[evening])
+        )
 
     days = (first + timedelta(days=offset) for offset in range(-2, (last - first).days + 1))
     return [evening for evening in days if recorded(evening)]
@@ -208,13 +212,33 @@ def _lost(
     series: Series, main: Period | None, usual: slice, habit: _Habit, absent: Mask
 ) -> str | None:
     """Say whether non-wear or a gap may hide an hour or more of this night's sleep."""
-    lost = int(absent[usual].sum())
-    shortfall = habit.length_min - (_minutes(series, _length(main)) if main else 0)
-    if min(_minutes(series, lost), shortfall) <= TOLERATED_ABSENCE_MIN:
+    hiding = _absence_at_edge(series, main, absent) if main else None
+    if hiding is None and _usual_hours_lost(series, main, usual, habit, absent):
+        hiding = usual
+    if hiding is None:
         return None
-    if main is not None and lost < _length(main):
-        near = series.epochs_in(LONGEST_WAKING_MIN)
-        if not absent[max(main.onset - near, 0) : main.wakeup + near].any():
-            return None  # the wearer was seen awake on both sides of the night's longest sleep
-    cause = "no data" if 2 * series.missing[usual].sum() > lost else "not worn"
+    cause = "no data" if 2 * series.missing[hiding].sum() > absent[hiding].sum() else "not worn"
     return cause if main is None else f"{cause} for part of the night"
+
+
+def _absence_at_edge(series: Series, main: Period, absent: Mask) -> slice | None:
+    """Find a long absence that a sleep runs into or out of, with no waking seen between."""
+    near, long = series.epochs_in(SHORTEST_WAKING_MIN), series.epochs_in(TOLERATED_ABSENCE_MIN)
+    before = slice(max(main.onset - near - long, 0), max(main.onset - near + 1, 0))
+    after = slice(main.wakeup + near - 1, main.wakeup + near + long)
+    return next((side for side in (before, after) if absent[side].sum() > long), None)
+
+
+def _usual_hours_lost(
+    series: Series, main: Period | None, usual: slice, habit: _Habit, absent: Mask
+) -> bool:
+    """Say whether a night is both short of sleep and short of data in the usual hours."""
+    lost, slept = int(absent[usual].sum()), _length(main) if main else 0
+    shortfall_min = habit.length_min - _minutes(series, slept)
+    if min(_minutes(series, lost), shortfall_min) <= TOLERATED_ABSENCE_MIN:
+        return False
+    if main is None or lost >= slept:
+        return True
+    # This is the night's longest sleep, so it stands if the wearer was seen up on both sides.
+    near = series.epochs_in(LONGEST_WAKING_MIN)
+    return bool(absent[max(main.onset - near, 0) : main.wakeup + near].any())
