@@ -92,8 +92,8 @@ def method_sentences(
     return (
         f"The detector read {', '.join(inputs.signals)} in epochs of {inputs.epoch_s} s.",
         f"It consisted of {members}.",
-        f"Each member was the mean of {scored['folds']} fold models, fitted with the {preset} preset"
-        + (" under a time limit." if limited else "."),
+        f"Each member was the mean of {scored['folds']} fold models, fitted with the {preset} "
+        + ("preset under a time limit." if limited else "preset."),
         f"Post-processing steps kept because they raised out-of-fold event AP: {tricks}.",
         "Each fold was scored with the weights and steps chosen on the other folds.",
     )

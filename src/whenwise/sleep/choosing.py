@@ -148,7 +148,7 @@ class Trial:
 
 
 def judge_periods(labels: Labels, periods: Sequence[Period], epoch_s: int) -> Floats:
-    """Return a row for each labelled night that was found: the confidence, and 1 if it was right."""
+    """Return a row for each labelled night that was found: its confidence, and 1 if right."""
     rows = []
     for night in labels.nights:
         if night.onset is None or night.wakeup is None:

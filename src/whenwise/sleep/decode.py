@@ -105,7 +105,6 @@ def nudge(guesses: Guesses, grid: Grid) -> Guesses:
     return Guesses(guesses.index + on_grid, guesses.score)
 
 
-@njit(cache=True, nogil=True)
 def keep_apart(minutes: Floats, score: Floats) -> Mask:
     """Drop the weaker of two close guesses, unless they are far enough apart for their odds.
 
@@ -113,19 +112,25 @@ def keep_apart(minutes: Floats, score: Floats) -> Mask:
     """
     bounded = np.clip(score, 1e-9, 1 - 1e-9)
     strength = np.sqrt(bounded / (1 - bounded))  # the write-up's exp(arctanh(2 score - 1))
-    first = np.searchsorted(minutes, minutes - CLOSE_PAIR_MIN, side="right")
-    stop = np.searchsorted(minutes, minutes + CLOSE_PAIR_MIN)
-    kept = np.zeros(len(score), np.bool_)
-    for one in np.argsort(-score, kind="mergesort"):
+    first, stop = np.searchsorted(minutes, [minutes - CLOSE_PAIR_MIN, minutes + CLOSE_PAIR_MIN])
+    kept = np.zeros(len(score), bool)
+    _admit(kept, np.argsort(-score, kind="stable"), minutes, strength, first, stop)
+    return kept
+
+
+@njit(cache=True, nogil=True)
+def _admit(
+    kept: Mask, order: Indices, minutes: Floats, strength: Floats, first: Indices, stop: Indices
+) -> None:
+    for one in order:
         allowed = True
         for other in range(first[one], stop[one]):
             if kept[other]:
                 balance = strength[one] * strength[other]
                 balance /= strength[one] ** 2 + strength[other] ** 2
                 gap = abs(minutes[one] - minutes[other]) / CLOSE_PAIR_MIN
-                allowed = allowed and gap * np.sqrt(balance) > CLOSE_PAIR_LIMIT
+                allowed = allowed and gap * balance**0.5 > CLOSE_PAIR_LIMIT
         kept[one] = allowed
-    return kept
 
 
 def _candidates(points: Points, factor: Signal, grid: Grid, corrected: bool) -> Guesses:

@@ -1,4 +1,4 @@
-"""What the boosted trees know of each candidate: its windows, its clock, its day, its neighbours."""
+"""What the boosted trees know of each candidate: its windows, clock, day and neighbours."""
 
 from __future__ import annotations
 
@@ -73,10 +73,8 @@ def _windows(series: Series, evidence: Evidence, index: Indices, richness: int) 
     grid = evidence.grid
     short = np.array([series.epochs_in(minutes) for minutes in SHORT_WINDOWS_MIN])
     for values, n_statistics in _sources(series, evidence, N_STATISTICS[richness]):
-        near = _statistics(_levels(values), index, short)
-        far = _statistics(
-            _levels(grid.mean(values)), grid.nearest(index), np.array(LONG_WINDOWS_MIN)
-        )
+        near = window_statistics(values, index, short)
+        far = window_statistics(grid.mean(values), grid.nearest(index), np.array(LONG_WINDOWS_MIN))
         left, right, both = np.concatenate([near, far], axis=2)[..., :n_statistics]
         step = left - right
         operations = (left, right, step, both, step / (left + right + 0.01), step / (both + 0.01))
@@ -96,10 +94,6 @@ def _sources(series: Series, evidence: Evidence, most: int) -> Iterator[tuple[ND
     yield inactive(series, evidence), 1
     for minutes in (evidence.wear.unworn, *surroundings(series, grid).values()):
         yield grid.spread(minutes), 1
-
-
-def _levels(values: NDArray) -> NDArray[np.uint8]:
-    return np.rint(np.clip(values, 0, 1) * (LEVELS - 1)).astype(np.uint8)
 
 
 def _clock(series: Series, index: Indices) -> Iterator[NDArray]:
@@ -142,27 +136,33 @@ def _neighbours(
         yield from (np.diff(values[minute], prepend=0), np.diff(values[minute], append=0))
 
 
-@njit(cache=True, nogil=True)
-def _statistics(levels: NDArray[np.uint8], centres: Indices, spans: Indices) -> NDArray[np.float32]:
-    """Return ``[left | right | both, centre, span, statistic]`` for spans in rising order.
+def window_statistics(values: NDArray, centres: Indices, spans: Indices) -> NDArray[np.float32]:
+    """Return ``[left | right | both, centre, span, statistic]`` of values from 0 to 1.
 
-    Each window's histogram grows from that of the window inside it, so nothing is sorted.
+    The spans must rise: each window's histogram grows from that of the one inside it.
     """
-    found = np.zeros((3, len(centres), len(spans), 5), np.float32)
-    for row, centre in enumerate(centres):
-        counts = np.zeros((3, LEVELS), np.int64)
-        inner = 0
-        for column, span in enumerate(spans):
-            for level in levels[max(0, centre - span) : max(0, centre - inner)]:
-                counts[0, level] += 1
-            for level in levels[centre + inner : centre + span]:
-                counts[1, level] += 1
-            inner = span
+    levels = np.rint(np.clip(values, 0, 1) * (LEVELS - 1)).astype(np.uint8)
+    found = np.zeros((3, len(centres), len(spans), N_STATISTICS[-1]), np.float32)
+    _grow_windows(found, levels, centres, spans, np.zeros((len(centres), 3, LEVELS), np.int64))
+    return found
+
+
+@njit(cache=True, nogil=True)
+def _grow_windows(
+    found: NDArray, levels: NDArray, centres: Indices, spans: Indices, histograms: Indices
+) -> None:
+    for row in range(len(centres)):
+        centre, counts, inner = centres[row], histograms[row], 0
+        for column in range(len(spans)):
+            for at in range(max(0, centre - spans[column]), max(0, centre - inner)):
+                counts[0, levels[at]] += 1
+            for at in range(centre + inner, min(len(levels), centre + spans[column])):
+                counts[1, levels[at]] += 1
+            inner = spans[column]
             for level in range(LEVELS):
                 counts[2, level] = counts[0, level] + counts[1, level]
             for side in range(3):
                 _summarise(counts[side], found[side, row, column])
-    return found
 
 
 @njit(cache=True, nogil=True)

@@ -14,7 +14,7 @@ import numpy as np
 from numba import njit
 
 from whenwise.sleep.detection import Floats
-from whenwise.sleep.series import Mask, Signal
+from whenwise.sleep.series import Indices, Mask, Signal
 from whenwise.sleep.wear import STILL
 
 # A minute's movement falls in one of five levels: none, a twitch, some, much, constant.
@@ -126,12 +126,20 @@ def _transitions() -> Floats:
     return chance
 
 
-def _passes(level: np.ndarray, shares: Floats) -> tuple[Floats, Floats]:
-    """Run the model forward and backward."""
+def _passes(level: Indices, shares: Floats) -> tuple[Floats, Floats]:
+    """Return, up to scale, each state's chance with all minutes up to, and from, its own."""
     night = _among(*NIGHT)
     seen = shares[_behaviour_of_state()].T ** TEMPER
     likelihood = np.vstack([seen, np.ones(len(STATES)), np.where(night, HANDLED_ASLEEP, 1)])
-    return _forward_backward(level, likelihood, _transitions(), _ends())
+    likelihood = np.ascontiguousarray(likelihood)
+    before, after = np.zeros((2, len(level), len(STATES)))
+    before[0] = after[0] = _ends()
+    for chances, heard, moves in (
+        (before, level, _transitions()),
+        (after, level[::-1].copy(), _transitions().T.copy()),
+    ):
+        _sweep(chances, heard, likelihood, moves, np.argwhere(moves))
+    return before, after[::-1].copy()
 
 
 def _ends() -> Floats:
@@ -144,7 +152,7 @@ def _state_probabilities(before: Floats, after: Floats) -> Floats:
     return joint / joint.sum(axis=1, keepdims=True)
 
 
-def _adapted(shares: Floats, level: np.ndarray, state: Floats) -> Floats:
+def _adapted(shares: Floats, level: Indices, state: Floats) -> Floats:
     """Move each behaviour's shares toward what this wearer and this sensor show."""
     by_state = np.stack([state[level == one].sum(axis=0) for one in range(shares.shape[1])], axis=1)
     minutes = PRIOR_MIN * shares
@@ -164,31 +172,18 @@ def _crossings(before: Floats, after: Floats, inside: Mask) -> Floats:
 
 
 @njit(cache=True, nogil=True)
-def _forward_backward(
-    level: np.ndarray, likelihood: Floats, moves: Floats, ends: Floats
-) -> tuple[Floats, Floats]:
-    """Return, up to scale, each state's chance with all minutes up to, and from, its own."""
-    source, target = np.nonzero(moves)
-    before = np.zeros((len(level), len(ends)))
-    after = np.zeros((len(level), len(ends)))
-    before[0], after[-1] = ends, ends
+def _sweep(
+    chances: Floats, level: Indices, likelihood: Floats, moves: Floats, possible: Indices
+) -> None:
+    """Carry the first row of ``chances`` through the minutes, scaling each row to sum to one."""
     for minute in range(len(level)):
-        mirror = len(level) - 1 - minute
         if minute:
-            for move in range(len(source)):
-                here, there = source[move], target[move]
-                before[minute, there] += before[minute - 1, here] * moves[here, there]
-                after[mirror, here] += after[mirror + 1, there] * moves[here, there]
-        _observe(before[minute], likelihood[level[minute]])
-        _observe(after[mirror], likelihood[level[mirror]])
-    return before, after
-
-
-@njit(cache=True, nogil=True)
-def _observe(chances: Floats, likelihood: Floats) -> None:
-    total = 0.0
-    for state in range(len(chances)):
-        chances[state] *= likelihood[state]
-        total += chances[state]
-    for state in range(len(chances)):
-        chances[state] /= total
+            for move in range(len(possible)):
+                here, there = possible[move, 0], possible[move, 1]
+                chances[minute, there] += chances[minute - 1, here] * moves[here, there]
+        total = 0.0
+        for state in range(len(moves)):
+            chances[minute, state] *= likelihood[level[minute], state]
+            total += chances[minute, state]
+        for state in range(len(moves)):
+            chances[minute, state] /= total

@@ -10,7 +10,7 @@ from numba import njit
 from numpy.typing import ArrayLike
 
 from whenwise.sleep.detection import Floats, Guesses
-from whenwise.sleep.series import EVENTS, Event, Labels, Mask
+from whenwise.sleep.series import EVENTS, Event, Indices, Labels, Mask
 
 TOLERANCES_MIN = (1.0, 3.0, 5.0, 7.5, 10.0, 12.5, 15.0, 20.0, 25.0, 30.0)
 
@@ -33,9 +33,11 @@ def match(label_s: ArrayLike, guess_s: ArrayLike, score: ArrayLike) -> Matches:
     scores = np.asarray(score, np.float64)
     order = np.argsort(-scores, kind="stable")
     guesses = np.asarray(guess_s, np.float64)[order]
-    return Matches(
-        scores[order], _hits(labels, guesses, 60 * np.array(TOLERANCES_MIN)), len(labels)
-    )
+    first_near = np.searchsorted(labels, guesses - 60 * max(TOLERANCES_MIN))
+    hit = np.zeros((len(TOLERANCES_MIN), len(guesses)), bool)
+    for row, minutes in zip(hit, TOLERANCES_MIN, strict=True):
+        _mark_hits(row, labels.copy(), guesses, first_near, 60 * minutes)
+    return Matches(scores[order], hit, len(labels))
 
 
 def match_series(labels: Labels, guesses: Mapping[Event, Guesses], epoch_s: int) -> SeriesMatches:
@@ -82,18 +84,17 @@ def _average_precision(parts: Sequence[Matches]) -> Floats:
 
 
 @njit(cache=True, nogil=True)
-def _hits(labels: Floats, guesses: Floats, tolerances: Floats) -> Mask:
-    hit = np.zeros((len(tolerances), len(guesses)), np.bool_)
-    first_near = np.searchsorted(labels, guesses - tolerances.max())
-    for row, tolerance in enumerate(tolerances):
-        taken = np.zeros(len(labels), np.bool_)
-        for column, guess in enumerate(guesses):
-            nearest, least = -1, tolerance
-            for label in range(first_near[column], len(labels)):
-                if labels[label] >= guess + tolerance:
-                    break
-                if not taken[label] and abs(labels[label] - guess) < least:
-                    nearest, least = label, abs(labels[label] - guess)
-            if nearest >= 0:
-                taken[nearest] = hit[row, column] = True
-    return hit
+def _mark_hits(
+    hit: Mask, free: Floats, guesses: Floats, first_near: Indices, tolerance: float
+) -> None:
+    """A label that has been taken is moved out of everyone's reach."""
+    for guess in range(len(guesses)):
+        nearest, least = -1, tolerance
+        for label in range(first_near[guess], len(free)):
+            error = free[label] - guesses[guess]
+            if error >= tolerance:
+                break
+            if abs(error) < least:
+                nearest, least = label, abs(error)
+        if nearest >= 0:
+            hit[guess], free[nearest] = True, -np.inf

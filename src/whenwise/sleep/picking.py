@@ -7,7 +7,7 @@ from numba import njit
 
 from whenwise.sleep.detection import Floats, Guesses
 from whenwise.sleep.metrics import TOLERANCES_MIN
-from whenwise.sleep.series import Indices
+from whenwise.sleep.series import Indices, Mask
 from whenwise.sleep.signals import Grid, smooth
 
 REACH_MIN = int(max(TOLERANCES_MIN))
@@ -26,10 +26,12 @@ def by_expected_gain(density: Floats, grid: Grid) -> Guesses:
     offset = 0.5 if grid.epoch_s <= 30 else 0.0
     hits = _hit_table(offset)
     gain = smooth(density, hits.mean(axis=0)[::-1])
-    minute, score = _take_greedily(gain, density.astype(np.float64), hits)
-    order = np.argsort(minute)
+    reach = np.array([np.flatnonzero(row)[[0, -1]] - REACH_MIN for row in hits])
+    claimed, score = np.zeros((len(hits), len(gain)), bool), np.zeros(len(gain))
+    _take_greedily(gain, density.astype(np.float64), reach, claimed, score)
+    minute = np.flatnonzero(score)
     index = grid.edges[minute] + (offset * grid.sizes[minute]).astype(np.int64)
-    return Guesses(index, np.minimum(score, 1)).take(order)
+    return Guesses(index, np.minimum(score[minute], 1))
 
 
 def by_peaks(density: Floats, grid: Grid) -> Guesses:
@@ -45,55 +47,56 @@ def hit_chance(density: Floats) -> Floats:
     return smooth(density, _hit_table(0.0).mean(axis=0))
 
 
-def _hit_table(offset: float) -> np.ndarray:
+def _hit_table(offset: float) -> Mask:
     """For each tolerance, the events around a minute that a guess so far into it would hit."""
     distance = np.abs(np.arange(-REACH_MIN, REACH_MIN + 1) - offset)
     return distance < np.array(TOLERANCES_MIN)[:, None]
 
 
-@njit(cache=True, nogil=True)
 def peaks(values: Floats, apart: int) -> Indices:
     """Return the local maxima in order of time, less those that are too near to a higher one."""
-    padded = np.concatenate((np.zeros(1), values, np.zeros(1)))
+    padded = np.pad(values, 1)
     tops = np.flatnonzero(
         (values > padded[:-2]) & (values >= padded[2:]) & (values > WEAKEST_GUESS)
     )
-    shaded, kept = np.zeros(len(values), np.bool_), np.zeros(len(values), np.bool_)
-    for top in tops[np.argsort(-values[tops], kind="mergesort")]:
+    shaded, kept = np.zeros((2, len(values)), bool)
+    for top in tops[np.argsort(-values[tops], kind="stable")].tolist():
         if not shaded[top]:
-            kept[top] = True
-            shaded[max(0, top - apart + 1) : top + apart] = True
+            kept[top] = shaded[max(0, top - apart + 1) : top + apart] = True
     return np.flatnonzero(kept)
 
 
 @njit(cache=True, nogil=True)
-def _take_greedily(gain: Floats, density: Floats, hits: np.ndarray) -> tuple[Indices, Floats]:
-    """Settle one block of the day at a time: only its best guess is looked for after each pick."""
-    block = 4 * REACH_MIN
-    best = np.array([gain[first : first + block].max() for first in range(0, len(gain), block)])
-    claimed = np.zeros((len(hits), len(gain)), np.bool_)
-    minutes, scores = [], []
-    while best.max() > WEAKEST_GUESS:
-        at = best.argmax()
-        minute = at * block + gain[at * block : (at + 1) * block].argmax()
-        minutes.append(minute)
-        scores.append(gain[minute])
-        _claim(minute, gain, density, hits, claimed)
-        for near in range(max(0, at - 1), min(len(best), at + 2)):
-            best[near] = gain[near * block : (near + 1) * block].max()
-    return np.array(minutes, np.int64), np.array(scores, np.float64)
+def _take_greedily(
+    gain: Floats, density: Floats, reach: Indices, claimed: Mask, score: Floats
+) -> None:
+    """Write the score of each picked minute.
+
+    A pick changes the gain near it only, so any minute that beats all within that distance can
+    be taken at once, with the same result as taking the best of the whole recording each time.
+    """
+    minute = 0
+    while minute < len(gain):
+        if gain[minute] <= WEAKEST_GUESS:
+            minute += 1
+            continue
+        best, other = minute, minute + 1
+        while other < min(len(gain), best + 2 * REACH_MIN + 1):
+            if gain[other] > gain[best]:
+                best = other
+            other += 1
+        score[best] = gain[best]
+        _claim(best, gain, density, reach, claimed)
 
 
 @njit(cache=True, nogil=True)
-def _claim(
-    minute: int, gain: Floats, density: Floats, hits: np.ndarray, claimed: np.ndarray
-) -> None:
+def _claim(minute: int, gain: Floats, density: Floats, reach: Indices, claimed: Mask) -> None:
     """Take the events that a guess would hit out of the gain of every other guess."""
-    for tolerance in range(len(hits)):
-        reach = np.flatnonzero(hits[tolerance]) - REACH_MIN
-        for event in range(max(0, minute + reach[0]), min(len(gain), minute + reach[-1] + 1)):
+    for tolerance in range(len(reach)):
+        low, high = reach[tolerance, 0], reach[tolerance, 1]
+        for event in range(max(0, minute + low), min(len(gain), minute + high + 1)):
             if not claimed[tolerance, event]:
                 claimed[tolerance, event] = True
-                for other in range(max(0, event - reach[-1]), min(len(gain), event - reach[0] + 1)):
-                    gain[other] -= density[event] / len(hits)
+                for other in range(max(0, event - high), min(len(gain), event - low + 1)):
+                    gain[other] -= density[event] / len(reach)
     gain[minute] = 0.0

@@ -136,7 +136,7 @@ def _whole_grains(minutes: int) -> int:
 def _draw(
     channels: Channels, target: Signal, truth: Truth, size: int, random: np.random.Generator
 ) -> list[np.ndarray]:
-    """Cut a window around a labelled minute; it overhangs the series by no more than its context."""
+    """Cut a window around a labelled minute, overhanging the series by at most its context."""
     labelled = np.flatnonzero(truth.known[0] | truth.known[1])
     centre = random.choice(labelled) if len(labelled) else 0
     start = np.clip(centre - size // 2, 0, max(0, len(channels) - size))
