@@ -55,26 +55,29 @@ class Committee:
             blank = Network(self.recipe, self.layout)
         return learner.load_weights(blank, weights.get(lab, weights[POOLED]))
 
-    def predict(self, scene: Scene) -> Floats:
+    def predict(self, scene: Scene, device: str) -> Floats:
         """Average over the folds, over overlapping windows and over the flips."""
-        networks = [self.network(fold, scene.lab) for fold in range(len(self.folds))]
+        networks = [self.network(fold, scene.lab).to(device) for fold in range(len(self.folds))]
         starts = window_starts(len(scene), WINDOW, _STRIDE)
         starts[-1] = max(len(scene) - WINDOW, 0)
         batches = np.split(starts, range(_BATCH, len(starts), _BATCH))
         with learner.predicting():
-            windows = np.concatenate([self._vote(networks, scene, batch) for batch in batches])
-        return stitch(windows.transpose(0, 2, 1), starts, len(scene)).T
+            windows = [self._vote(networks, scene, batch, device) for batch in batches]
+        return stitch(np.concatenate(windows).transpose(0, 2, 1), starts, len(scene)).T
 
-    def _vote(self, networks: Sequence[Network], scene: Scene, starts: np.ndarray) -> Floats:
+    def _vote(
+        self, networks: Sequence[Network], scene: Scene, starts: np.ndarray, device: str
+    ) -> Floats:
         scenes = [scene] * len(starts)
         clips = cut_clips(scenes, starts[:, None] + np.arange(WINDOW))
-        details = torch.from_numpy(self.layout.read_details(scenes))
+        details = torch.as_tensor(self.layout.read_details(scenes), device=device)
         votes = []
         # A half turn changes nothing for a network that does not see the arena.
         for x, y in FLIPS if self.recipe.arena else FLIPS[:2]:
-            features = torch.from_numpy(self.layout.read(flip(clips, self.layout.body, x, y)))
+            view = flip(clips, self.layout.body, x, y)
+            features = torch.as_tensor(self.layout.read(view), device=device)
             votes += [network(features, details).sigmoid() for network in networks]
-        return torch.stack(votes).mean(dim=0).numpy()
+        return torch.stack(votes).mean(dim=0).cpu().numpy()
 
     def to_files(self, prefix: str) -> Saved:
         """Save each network as safetensors."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -12,7 +12,7 @@ from scipy.ndimage import uniform_filter1d
 
 from whenwise.behavior import spans
 from whenwise.behavior.body import Floats
-from whenwise.behavior.dataset import BOUT_SCHEMA, SELF, Act, Video
+from whenwise.behavior.dataset import BOUT_SCHEMA, Act, Video
 from whenwise.behavior.scenes import Flags
 from whenwise.behavior.spans import Spans
 from whenwise.behavior.tracks import RATE, to_video_rate
@@ -76,6 +76,15 @@ class Decoder:
         return cls(read(plain["pooled"]), {lab: read(own) for lab, own in plain["labs"].items()})
 
 
+@dataclass(frozen=True, eq=False)
+class Decoded:
+    """Bouts, with the smoothed probabilities and the tracked frames, all on the video's frames."""
+
+    bouts: pl.DataFrame
+    probabilities: dict[Act, Floats]
+    tracked: dict[tuple[str, str], Flags]
+
+
 def reverse(act: Act) -> Act:
     """Swap an act's agent and target."""
     return Act(act.target, act.agent, act.action)
@@ -100,28 +109,31 @@ def tidy(marked: Flags, bridged: float, shortest: float, taken: Flags | None = N
     return found[spans.lengths(found) >= shortest]
 
 
+def in_order(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Join tables in `FOUND_SCHEMA`, earliest bout first."""
+    joined = pl.concat([pl.DataFrame(schema=FOUND_SCHEMA), *tables])
+    return joined.sort("start_frame", "agent_id", "target_id", "action")
+
+
 def decode(
     video: Video, raw: Mapping[Act, Floats], tracked: Mapping[tuple[str, str], Flags], rules: Rules
-) -> tuple[pl.DataFrame, dict[Act, Floats]]:
-    """Give the bouts of the acts in `raw`, and their smoothed probabilities on the video's frames.
-
-    Both inputs are at the model's rate; `tracked` is by agent and target.
-    """
-    probabilities, tables = {}, [pl.DataFrame(schema=FOUND_SCHEMA)]
+) -> Decoded:
+    """Find the bouts of the acts in `raw`. It and `tracked` are at the model's rate."""
+    probabilities, present, tables = {}, {}, []
     for names in sorted({act[:2] for act in raw}):
-        present = to_video_rate(tracked[names].astype(np.float32), video) > 0.99
+        present[names] = to_video_rate(tracked[names].astype(np.float32), video) > 0.99
         gains = {}
         for act in sorted(act for act in raw if act[:2] == names):
             rule = rules[act.action]
             smoothed = np.clip(smooth(raw[act], rule.smoothing_s), 0, 1)
-            probabilities[act] = to_video_rate(smoothed, video) * present
+            probabilities[act] = to_video_rate(smoothed, video) * present[names]
             gains[act] = (probabilities[act] - rule.threshold) * rule.worth
-            if rule.direction == "one_way" and act.target != SELF and reverse(act) in raw:
+            if rule.direction == "one_way" and reverse(act) in raw:
                 lead = smooth(raw[act] - raw[reverse(act)], _CONTEST_S)
                 gains[act][to_video_rate(lead, video) < 0] = 0
-        for act, found in _allot(gains, ~present, rules, video.fps).items():
+        for act, found in _allot(gains, ~present[names], rules, video.fps).items():
             tables.append(_tabulate(act, found, probabilities[act], video.first_frame))
-    return pl.concat(tables).sort("start_frame", *BOUT_SCHEMA.names()[:3]), probabilities
+    return Decoded(in_order(tables), probabilities, present)
 
 
 def _allot(gains: Mapping[Act, Floats], lost: Flags, rules: Rules, fps: float) -> dict[Act, Spans]:

@@ -2,48 +2,34 @@
 
 from __future__ import annotations
 
-import hashlib
-import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from whenwise.behavior.body import Body, Floats, choose_body
-from whenwise.behavior.classifier import Classifier, Specialist
-from whenwise.behavior.dataset import Video
-from whenwise.behavior.decode import FOUND_SCHEMA
+from whenwise.behavior.body import Body, choose_body
+from whenwise.behavior.classifier import Classifier, digest
+from whenwise.behavior.dataset import HeldPoses, Video
 from whenwise.behavior.details import varying
 from whenwise.behavior.examples import Example, make_examples
-from whenwise.behavior.holdout import (
-    Course,
-    HeldOut,
-    Trained,
-    collect_evidence,
-    decode_fold,
-    line_up,
-    train_member,
-)
+from whenwise.behavior.holdout import Course, Trained, train_members
 from whenwise.behavior.metrics import competition_score
 from whenwise.behavior.novelty import Profile, learn_familiar, profile_of
 from whenwise.behavior.presets import PLANS, Plan
 from whenwise.behavior.scenes import Layout
-from whenwise.behavior.splits import NEVER_HELD_OUT, Split, split_videos
+from whenwise.behavior.specialist import Specialist
+from whenwise.behavior.splits import Split, split_videos
 from whenwise.behavior.tracks import RATE, make_tracks
-from whenwise.behavior.tuning import Evidence, learn_decoder, learn_weights
+from whenwise.behavior.tuning import learn_decoder, learn_weights
+from whenwise.behavior.validation import Trial, cross_decode, hold_trial
 from whenwise.core.errors import InputError, counted, listing
 from whenwise.core.options import NO_DEADLINE, Deadline, Preset
 from whenwise.core.run import Run
 
 FEWEST_BOUTS = 10
 """An act with fewer labelled bouts is named as too rare to learn."""
-
-_TREES_SHARE = 0.8  # of the time; they seldom need it, and they alone make a usable model
-_NETWORK_START_S = 8.0  # PyTorch and the workers take some seconds to start
-_DIGEST_FRAMES = 1000
 
 
 @dataclass(frozen=True)
@@ -82,14 +68,6 @@ class _Prepared:
     digest: str
 
 
-@dataclass(frozen=True, eq=False)
-class _Outcome:
-    """What one course's members said out of fold."""
-
-    scenes: list[HeldOut]
-    evidence: list[Evidence]
-
-
 def fit_classifier(
     videos: Sequence[Video],
     *,
@@ -108,38 +86,27 @@ def fit_classifier(
     courses = _courses([one for each in prepared for one in each.examples], body, start_from)
     known = [i for i, one in enumerate(prepared) if start_from and one.digest in start_from.digests]
     split = split_videos(videos, folds or plan.folds, seed, known)
-    trained = _train_members(plan, courses, split, seed, deadline, run)
-
-    outcomes, specialists = [], []
-    for index, course in enumerate(courses):
-        own = {name: each[index] for name, each in trained.items()}
-        scenes = line_up(course, list(own.values()), videos)
-        outcomes.append(_Outcome(scenes, collect_evidence(scenes, split)))
-        specialists.append(_specialist(course.layout, own, outcomes[-1].evidence))
+    trained = train_members(plan, courses, split, seed, deadline, run)
+    trials = [hold_trial(*each, videos, split) for each in zip(courses, trained, strict=True)]
+    specialists = [_specialist(*each) for each in zip(courses, trained, trials, strict=True)]
     classifier = _assemble(specialists, videos, prepared, start_from)
 
-    tested = [v for v, fold in zip(videos, split.folds, strict=True) if fold[0] != NEVER_HELD_OUT]
-    cross_decode = partial(_cross_decode, outcomes, videos, split)
-    bouts = cross_decode(None)
-    score = competition_score(tested, bouts)
-    members = []
-    for name, alone in zip(trained, np.eye(len(trained), dtype=np.float32), strict=True):
-        own_score = competition_score(tested, cross_decode(alone)) if len(trained) > 1 else score
-        weight = float(np.mean([specialist.weights[name] for specialist in specialists]))
-        members.append(MemberScore(name, weight, own_score))
-    by_video = {v.video_id: bouts.filter(video_id=v.video_id).drop("video_id") for v in tested}
-    sentences = _describe(classifier, list(trained), split, start_from is not None)
+    bouts, names = cross_decode(trials, videos, split), list(trained[0])
+    score = _score(videos, bouts)
+    members = [MemberScore(names[0], 1.0, score)]
+    if len(names) > 1:
+        members = _score_members(specialists, trials, videos, split)
+    sentences = _describe(classifier, names, split, start_from is not None)
     facts = {"folds": split.count, "kept_whole": split.kept_whole, "sentences": sentences}
-    notes = [*split.notes, *_notes(plan, list(trained), courses, classifier, start_from)]
-    return Fitted(classifier, by_video, members, score, _rare_acts(videos), facts, notes)
+    notes = [*split.notes, *_notes(plan, names, courses, classifier, start_from)]
+    return Fitted(classifier, bouts, members, score, _rare_acts(videos), facts, notes)
 
 
 def _prepare(video: Video, index: int, body: Body) -> _Prepared:
+    video = replace(video, source=HeldPoses(video.raw_poses()))
     tracks = make_tracks(video, body)
-    # The pattern of rising and falling survives a change of unit or of file format.
-    moves = np.diff(video.raw_poses()[:_DIGEST_FRAMES], axis=0) > 0
-    digest = hashlib.sha256(moves.sum(axis=(1, 2, 3), dtype="<i4").tobytes()).hexdigest()[:16]
-    return _Prepared(make_examples(video, index, tracks, body), profile_of(tracks, body), digest)
+    examples = make_examples(video, index, tracks, body)
+    return _Prepared(examples, profile_of(tracks, body), digest(video))
 
 
 def _courses(
@@ -171,34 +138,11 @@ def _courses(
     return courses
 
 
-def _train_members(
-    plan: Plan, courses: Sequence[Course], split: Split, seed: int, deadline: Deadline, run: Run
-) -> dict[str, list[Trained]]:
-    """Train the trees, then as many networks as there is time to train to some purpose."""
-    started = time.monotonic()
-    trees = train_member(plan.trees, courses, split, seed, deadline.share(_TREES_SHARE), run)
-    trained = {plan.trees.name: trees}
-    # The trees' time tells how big the study is for this machine, and so what scoring will take.
-    yardstick = time.monotonic() - started
-    for done, recipe in enumerate(plan.networks):
-        spare = deadline.remaining - yardstick / 4
-        wanted = len(plan.networks) - done
-        affordable = min(wanted, spare / (yardstick + _NETWORK_START_S))
-        if affordable < 1:
-            break
-        own = deadline.share((1 - yardstick / 4 / deadline.remaining) / int(affordable))
-        own_seed = seed + (done + 1) * (split.count + 1)
-        trained[recipe.name] = train_member(recipe, courses, split, own_seed, own, run)
-    return trained
-
-
-def _specialist(
-    layout: Layout, trained: Mapping[str, Trained], evidence: Sequence[Evidence]
-) -> Specialist:
-    weights = learn_weights(evidence)
+def _specialist(course: Course, trained: Mapping[str, Trained], trial: Trial) -> Specialist:
+    weights = learn_weights(trial.evidence)
     members = {name: one.member for name, one in trained.items()}
     named = dict(zip(trained, weights.tolist(), strict=True))
-    return Specialist(layout, members, named, learn_decoder(evidence, weights))
+    return Specialist(course.layout, members, named, learn_decoder(trial.evidence, weights))
 
 
 def _assemble(
@@ -217,18 +161,26 @@ def _assemble(
     return Classifier(specialists, familiar, skeletons, sorted(digests))
 
 
-def _cross_decode(
-    outcomes: Sequence[_Outcome], videos: Sequence[Video], split: Split, fixed: Floats | None
-) -> pl.DataFrame:
-    """Decode each fold by rules from the other folds, and by their weights unless `fixed`."""
-    tables = [pl.DataFrame(schema={**FOUND_SCHEMA, "video_id": pl.String()})]
-    for outcome in outcomes:
-        for fold in range(split.count):
-            evidence = [one.without(fold) for one in outcome.evidence]
-            weights = learn_weights(evidence) if fixed is None else fixed
-            decoder = learn_decoder(evidence, weights)
-            tables += decode_fold(outcome.scenes, videos, split, fold, weights, decoder)
-    return pl.concat(tables).sort("start_frame", "agent_id", "target_id", "action")
+def _score(videos: Sequence[Video], bouts: Mapping[str, pl.DataFrame]) -> float:
+    named = [table.with_columns(video_id=pl.lit(video_id)) for video_id, table in bouts.items()]
+    return competition_score([one for one in videos if one.video_id in bouts], pl.concat(named))
+
+
+def _score_members(
+    specialists: Sequence[Specialist],
+    trials: Sequence[Trial],
+    videos: Sequence[Video],
+    split: Split,
+) -> list[MemberScore]:
+    names = list(specialists[0].members)
+    return [
+        MemberScore(
+            name,
+            float(np.mean([specialist.weights[name] for specialist in specialists])),
+            _score(videos, cross_decode(trials, videos, split, alone)),
+        )
+        for name, alone in zip(names, np.eye(len(names), dtype=np.float32), strict=True)
+    ]
 
 
 def _rare_acts(videos: Sequence[Video]) -> dict[str, int]:
@@ -266,7 +218,7 @@ def _describe(
     sentences = {
         f"Poses were resampled to {RATE:g} Hz and scaled to body lengths, and described by "
         "posture, movement and the animals' positions relative to each other.": True,
-        "Acts were detected by gradient-boosted trees (LightGBM) on windowed features.": not networks,
+        "Acts were detected by gradient-boosted trees (LightGBM).": not networks,
         "Acts were detected by a weighted blend of gradient-boosted trees (LightGBM) and "
         f"{counted(len(networks), 'kind')} of temporal network ({listing(networks)}), trained "
         "only on the acts and frames that were scored.": networks,

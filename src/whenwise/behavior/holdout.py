@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,24 +11,22 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from whenwise.behavior.body import Floats
-from whenwise.behavior.dataset import SELF, Act, Video
-from whenwise.behavior.decode import Decoder, decode
 from whenwise.behavior.examples import Example
 from whenwise.behavior.members import Lesson, Member
-from whenwise.behavior.presets import NetworkRecipe, TreeRecipe
+from whenwise.behavior.presets import NetworkRecipe, Plan, TreeRecipe
 from whenwise.behavior.scenes import Layout
-from whenwise.behavior.splits import NEVER_HELD_OUT, Split
-from whenwise.behavior.tuning import EVERY, Evidence, join
+from whenwise.behavior.splits import Split
 from whenwise.core.options import Deadline
 from whenwise.core.run import Run
 
 Answers = dict[int, dict[str, NDArray[np.float16]]]
 """Probabilities by example and scored action; 0 in frames that were not held out."""
 
+_TREES_SHARE = 0.8  # of the time; they seldom need it, and they alone make a usable model
+_SCORING_SHARE = 0.25  # of the trees' time, kept back for the blend, the rules and the score
+_NETWORK_START_S = 8.0  # PyTorch and the workers take some seconds to start
 _LEARNING_SHARE = 0.7  # of a fit's time; predicting the held-out frames takes the rest
 
 
@@ -57,7 +56,28 @@ class _Task:
     turns: int
 
 
-def train_member(
+def train_members(
+    plan: Plan, courses: Sequence[Course], split: Split, seed: int, deadline: Deadline, run: Run
+) -> list[dict[str, Trained]]:
+    """Give each course the trees, then as many networks as there is time to train to purpose."""
+    started = time.monotonic()
+    trees = _train_member(plan.trees, courses, split, seed, deadline.share(_TREES_SHARE), run)
+    trained = {plan.trees.name: trees}
+    # The trees' time tells how big the study is for this machine, and so what the rest will take.
+    yardstick = time.monotonic() - started
+    for done, recipe in enumerate(plan.networks):
+        scoring = yardstick * _SCORING_SHARE
+        affordable = (deadline.remaining - scoring) / (yardstick + _NETWORK_START_S)
+        if affordable < 1:
+            break
+        sharing = int(min(affordable, len(plan.networks) - done))
+        own = deadline.share((1 - scoring / deadline.remaining) / sharing)
+        own_seed = seed + (done + 1) * (split.count + 1)
+        trained[recipe.name] = _train_member(recipe, courses, split, own_seed, own, run)
+    return [dict(zip(trained, each, strict=True)) for each in zip(*trained.values(), strict=True)]
+
+
+def _train_member(
     recipe: TreeRecipe | NetworkRecipe,
     courses: Sequence[Course],
     split: Split,
@@ -115,7 +135,9 @@ def _fit(
     answers = {}
     for index, example in enumerate(course.examples):
         if (held_out := split.folds[example.video] == task.fold).any():
-            rows = dict(zip(course.layout.actions, member.predict(example.scene), strict=True))
+            rows = dict(
+                zip(course.layout.actions, member.predict(example.scene, device), strict=True)
+            )
             answers[index] = {a: (rows[a] * held_out).astype(np.float16) for a in example.labels}
     return member, answers
 
@@ -130,88 +152,3 @@ def _gather(fits: Sequence[tuple[Any, Answers]], trees: bool) -> Trained:
         return Trained(members[-1], dict(answers))
     folds = tuple(fold for member in members for fold in member.folds)
     return Trained(replace(members[0], folds=folds), dict(answers))
-
-
-@dataclass(frozen=True, eq=False)
-class HeldOut:
-    """One scene's out-of-fold probabilities, as [members, frames] for each scored action.
-
-    A pair whose labels name no actor appears once, with the mean of its two orders.
-    """
-
-    example: Example
-    undirected: bool
-    probabilities: dict[str, NDArray[np.float16]]
-    mirror: Example | None
-
-
-def line_up(course: Course, trained: Sequence[Trained], videos: Sequence[Video]) -> list[HeldOut]:
-    """Set the members' answers side by side."""
-    indices = {(one.video, one.agent, one.target): i for i, one in enumerate(course.examples)}
-
-    def stacked(index: int, action: str) -> NDArray[np.float16]:
-        nothing = {action: np.zeros(len(course.examples[index].scene), np.float16)}
-        return np.array([member.answers.get(index, nothing)[action] for member in trained])
-
-    scenes = []
-    for index, example in enumerate(course.examples):
-        undirected = example.target != SELF and not videos[example.video].directed
-        if undirected and example.scene.animals[0] > example.scene.animals[1]:
-            continue
-        other = indices.get((example.video, example.target, example.agent))
-        rows = {action: stacked(index, action) for action in example.labels}
-        if undirected and other is not None:
-            rows = {action: (row + stacked(other, action)) / 2 for action, row in rows.items()}
-        mirror = None if other is None else course.examples[other]
-        scenes.append(HeldOut(example, undirected, rows, mirror))
-    return scenes
-
-
-def collect_evidence(scenes: Sequence[HeldOut], split: Split) -> list[Evidence]:
-    """Put the held-out frames of each lab and action end to end."""
-    pieces = defaultdict(list)
-    for scene in scenes:
-        example, folds = scene.example, split.folds[scene.example.video]
-        frames = np.flatnonzero(example.usable & (folds != NEVER_HELD_OUT))[::EVERY]
-        truth = {action: shares[frames] > 0.5 for action, shares in example.labels.items()}
-        returned = scene.mirror.labels if scene.mirror else {}
-        for action, rows in scene.probabilities.items():
-            others = {other: truth[action] & truth[other] for other in truth if other != action}
-            piece = Evidence(
-                lab=example.scene.lab,
-                action=action,
-                undirected=scene.undirected,
-                probabilities=rows[:, frames].astype(np.float32),
-                truth=truth[action],
-                mutual=returned.get(action, np.zeros(len(folds)))[frames] > 0.5,
-                folds=folds[frames],
-                beside={other: folds[frames[both]] for other, both in others.items()},
-            )
-            pieces[piece.lab, action].append(piece)
-    return [join(own) for own in pieces.values()]
-
-
-def decode_fold(
-    scenes: Sequence[HeldOut],
-    videos: Sequence[Video],
-    split: Split,
-    fold: int,
-    weights: Floats,
-    decoder: Decoder,
-) -> list[pl.DataFrame]:
-    """Give the bouts in the frames of one fold, with a `video_id` column."""
-    by_video = defaultdict(list)
-    for scene in scenes:
-        if (split.folds[scene.example.video] == fold).any():
-            by_video[scene.example.video].append(scene)
-    tables = []
-    for index, own in by_video.items():
-        raw, tracked, video = {}, {}, videos[index]
-        for scene in own:
-            names = (scene.example.agent, scene.example.target)
-            tracked[names] = scene.example.usable & (split.folds[index] == fold)
-            for action, rows in scene.probabilities.items():
-                raw[Act(*names, action)] = weights @ rows.astype(np.float32)
-        bouts, _ = decode(video, raw, tracked, decoder.rules(video.lab))
-        tables.append(bouts.with_columns(video_id=pl.lit(video.video_id)))
-    return tables

@@ -18,7 +18,7 @@ Saved = tuple[dict[str, Any], dict[str, bytes]]
 class Member(Protocol):
     """One voice in the blend."""
 
-    def predict(self, scene: Scene) -> Floats:
+    def predict(self, scene: Scene, device: str) -> Floats:
         """Give the probability of each act of the layout, as [acts, frames]."""
 
     def to_files(self, prefix: str) -> Saved:

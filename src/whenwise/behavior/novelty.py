@@ -18,7 +18,7 @@ Profile = Mapping[str, Sequence[float]]
 """The 10th, 50th and 90th percentile of some measures of posture and speed, by name."""
 
 _MEASURES = re.compile(r"^agent\.(.*\.span|length|speed|turning|[^.]*\.x)$")
-_CLIPS, _CLIP_FRAMES = 60, 100
+_CLIPS, _CLIP_FRAMES = 50, 60
 _SMALLEST_RANGE = 0.15  # body lengths, or log speed; a steadier measure would magnify noise
 _WORST_SHARE = 0.25  # of the measures
 _LOWEST_LIMIT = 0.75

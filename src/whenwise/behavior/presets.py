@@ -7,6 +7,8 @@ from typing import Literal
 
 from whenwise.core.options import Preset
 
+TREES = "trees"
+
 
 @dataclass(frozen=True)
 class TreeRecipe:
@@ -21,7 +23,7 @@ class TreeRecipe:
     learning_rate: float
     rows: int
     flips: int
-    name: str = "trees"
+    name: str = TREES
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from whenwise.behavior.body import Body, Floats, fit_axis
 from whenwise.behavior.dataset import SELF, Video
 from whenwise.behavior.details import Details, details_of, tabulate
 from whenwise.behavior.features import Clips, describe, feature_names
+from whenwise.behavior.spans import Spans
 from whenwise.behavior.tracks import RATE, Tracks
 
 Flags = NDArray[np.bool_]
@@ -101,26 +102,27 @@ def cut_clips(scenes: Sequence[Scene], frames: NDArray[np.number]) -> Clips:
 def tracked_frames(scene: Scene, body: Body) -> Flags:
     """Mark the frames in which there is enough of the animals to say what they do."""
     found = np.array([scene.tracks.seen[animal].max(axis=0) > 0.5 for animal in scene.animals])
+    lost = [_long_gaps(found.any(axis=0), scene)]
+    if len(scene.animals) == 2:
+        gaps = np.concatenate([_long_gaps(marks, scene) for marks in found])
+        lost.append(gaps[~_hidden_by_partner(gaps, scene, body)])
     tracked = np.full(len(scene), found.any(axis=1).all())
-    for start, stop in _long_gaps(found.any(axis=0), scene):
+    for start, stop in np.concatenate(lost).tolist():
         tracked[start:stop] = False
-    for marks in found:
-        for start, stop in _long_gaps(marks, scene):
-            tracked[start:stop] &= _hidden_by_partner(scene, body, start, stop)
     return tracked
 
 
-def _long_gaps(found: Flags, scene: Scene) -> list[list[int]]:
+def _long_gaps(found: Flags, scene: Scene) -> Spans:
     gaps = spans.of_mask(~found)
-    return list(gaps[spans.lengths(gaps) > scene.tracks.longest_gap].tolist())
+    return gaps[spans.lengths(gaps) > scene.tracks.longest_gap]
 
 
-def _hidden_by_partner(scene: Scene, body: Body, start: int, stop: int) -> bool:
-    """Say whether an animal vanishes at its partner's side and soon turns up there again."""
-    if len(scene.animals) == 1 or start == 0 or stop == len(scene):
-        return False
-    if stop - start > HIDDEN_S * RATE:
-        return False
-    ends = scene.tracks.points[..., [start - 1, stop]][list(scene.animals)]
-    centres, _ = fit_axis(ends, body.place_array())
-    return bool((np.abs(centres[0] - centres[1]) <= _TOUCHING).all())
+def _hidden_by_partner(gaps: Spans, scene: Scene, body: Body) -> Flags:
+    """Mark the gaps in which an animal vanishes at its partner's side and soon turns up there."""
+    inside = (gaps[:, 0] > 0) & (gaps[:, 1] < len(scene))
+    if not inside.any():
+        return inside
+    ends = scene.tracks.points.take((gaps - [1, 0]).ravel(), axis=-1, mode="clip")
+    centres, _ = fit_axis(ends[list(scene.animals)], body.place_array())
+    touching = (np.abs(centres[0] - centres[1]) <= _TOUCHING).reshape(-1, 2).all(axis=1)
+    return np.asarray(inside & touching & (spans.lengths(gaps) <= HIDDEN_S * RATE))

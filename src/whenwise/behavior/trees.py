@@ -23,6 +23,8 @@ from whenwise.core.options import Deadline
 from whenwise.learners import lightgbm
 
 _EVERY = 4  # frames between rows; probabilities are interpolated between them
+# Sideways signs flip with the view, and a part's velocity in one frame is mostly noise.
+_LEFT_OUT = re.compile(rf"^{re.escape(ARENA)}|\.y$|^\w+\.\w+\.velocity")
 _SUMMARISED = re.compile(
     r"(speed|length|seen|turning|facing\.x|(agent|target)\.velocity\.x|(nose|head)\.clearance)$"
     r"|^pair\.(centre-centre|front-front|rear-rear|nearest|alignment\.x)"
@@ -44,7 +46,8 @@ _PARAMS = {
     "extra_trees": True,
     "min_data_in_leaf": 40,
     "max_bin": 31,
-    "bin_construct_sample_cnt": 2000,
+    "bin_construct_sample_cnt": 600,
+    "enable_bundle": False,
 }
 
 
@@ -64,8 +67,8 @@ class Trees:
     flips: int
     earlier: Trees | None = None
 
-    def predict(self, scene: Scene) -> Floats:
-        """Predict every few frames, averaging the flips, and interpolate."""
+    def predict(self, scene: Scene, device: str) -> Floats:
+        """Predict every few frames, averaging the flips, and interpolate; always on the CPU."""
         stack, details = _Stack.of(self), self.layout.read_details([scene])
         pieces = []
         for start in range(0, len(scene), _PREDICTED_FRAMES):
@@ -113,7 +116,7 @@ class _Columns:
     @classmethod
     def of(cls, layout: Layout) -> _Columns:
         features = layout.features
-        plain = [index for index, name in enumerate(features) if not name.startswith(ARENA)]
+        plain = [index for index, name in enumerate(features) if not _LEFT_OUT.search(name)]
         summarised = [index for index in plain if _SUMMARISED.search(features[index])]
         names = [features[index] for index in plain]
         names += [f"{features[i]}.{kind}{reach}" for kind, reach in _SUMMARIES for i in summarised]
