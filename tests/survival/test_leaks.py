@@ -90,5 +90,5 @@ def test_real_cohorts_lose_no_column(shared):
     paths = sorted((shared / "data/survival").glob("*.csv.gz"))
     assert paths
     for path in paths:
-        checked = survival.check(path, time="time", event="event")
+        checked = survival.check(path)
         assert not checked.attention, path.name

@@ -1,5 +1,8 @@
 """`check`: say how a table would be understood, and what would stop its training."""
 
+import polars as pl
+
+from whenwise.core.columns import find_column
 from whenwise.core.errors import InputError, counted
 from whenwise.core.options import AS_WRITTEN, Notation
 from whenwise.core.result import Check
@@ -24,11 +27,14 @@ def check(
 ) -> Check:
     """Read a table as `train` would with the same arguments, and write nothing.
 
-    Without `time` and `event`, only the columns are described.
+    Without `time` and `event`, or columns of those very names, only the columns are described.
     """
     choices = Choices.of(ignore, keep, category)
     if time is None and event is None:
-        return _check_columns(table, choices, notation)
+        columns = read_columns(table, [], [], choices, notation)
+        time, event = find_column(columns, "time"), find_column(columns, "event")
+        if time is None or event is None:
+            return _check_columns(columns, choices, notation, describe(table))
     if time is None or event is None:
         raise InputError("Only one of --time and --event is given", "Give both, or neither")
     roles = Roles(time, event, id, subgroup, cluster, event_codes(event_value))
@@ -41,8 +47,7 @@ def check(
     )
 
 
-def _check_columns(source: TableSource, choices: Choices, notation: Notation) -> Check:
-    table, name = read_columns(source, [], [], choices, notation), describe(source)
+def _check_columns(table: pl.DataFrame, choices: Choices, notation: Notation, name: str) -> Check:
     predictors = choose_predictors(table, {}, choices, notation, name)
     return Check(
         found=[f"{name} has {counted(table.height, 'row')} and {counted(table.width, 'column')}."],

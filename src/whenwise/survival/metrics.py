@@ -42,7 +42,7 @@ def risk_table(time: Floats, event: Flags) -> tuple[Floats, Floats, Floats, Floa
 def kaplan_meier(time: Floats, event: Flags) -> Steps:
     """Estimate the share of patients still free of the event."""
     times, at_risk, events, _ = risk_table(time, event)
-    return Steps(times, np.cumprod(1 - events / at_risk), 1.0)
+    return Steps(times, np.cumprod(1 - events / at_risk, dtype=np.float64), 1.0)
 
 
 def nelson_aalen(time: Floats, event: Flags) -> Steps:
@@ -54,7 +54,8 @@ def nelson_aalen(time: Floats, event: Flags) -> Steps:
 def censoring_curve(time: Floats, event: Flags) -> Steps:
     """Estimate the chance of still being followed (the reverse Kaplan-Meier curve)."""
     times, at_risk, events, censored = risk_table(time, event)
-    return Steps(times, np.cumprod(1 - censored / np.maximum(at_risk - events, 1)), 1.0)
+    staying = 1 - censored / np.maximum(at_risk - events, 1)
+    return Steps(times, np.cumprod(staying, dtype=np.float64), 1.0)
 
 
 class Concordance:

@@ -22,7 +22,7 @@ from whenwise.core.options import (
     check_choice,
     check_training_options,
 )
-from whenwise.core.report import Page, Plot, Section, Table, software_sentence
+from whenwise.core.report import Block, Page, Plot, Section, Table, software_sentence
 from whenwise.core.result import Summary
 from whenwise.core.run import open_run
 from whenwise.core.tables import TableSource
@@ -139,7 +139,7 @@ class Training(Assessed):
 
     def page(self) -> Page:
         summary = self.summary()
-        members = [
+        members: list[Block] = [
             Plot.of(
                 self.plot_members(),
                 "Out-of-fold concordance of the chosen members, with each one's weight.",
@@ -150,7 +150,7 @@ class Training(Assessed):
                 folded=True,
             ),
         ]
-        cohort = [self.study.description, Table(self.study.predictors.overview())]
+        cohort: list[Block] = [self.study.description, Table(self.study.predictors.overview())]
         sections = [
             *self.assessment.sections(),
             Section("Columns that matter", self.overview.blocks()),
