@@ -16,6 +16,7 @@ from whenwise.core.cells import numbers, refuse_mixed
 from whenwise.core.columns import find_column, require_columns
 from whenwise.core.export import write_csv
 from whenwise.core.tables import read_table
+from whenwise.core.text import read_text
 
 CLEAN = """\
 id,site,age,dose,treated
@@ -197,3 +198,9 @@ def test_text_cannot_become_a_formula_and_reads_back(tmp_path):
 def test_any_numbers_survive_decimal_commas(read, values):
     rows = "".join(f"{value!r};0.5\n".replace(".", ",") for value in values)
     assert read(f"a;b\n{rows}")["a"].to_list() == values
+
+
+@pytest.mark.parametrize("cell", ["−7", "µ", "№ 4 ✅", "é" * 50])
+def test_valid_utf8_is_never_taken_for_another_encoding(tmp_path, cell):
+    (tmp_path / "t.txt").write_text(f"a,b\n1,{cell}\n", encoding="utf-8")
+    assert read_text(tmp_path / "t.txt") == f"a,b\n1,{cell}\n"

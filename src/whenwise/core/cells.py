@@ -26,11 +26,15 @@ _PATTERNS: dict[DecimalMark, str] = {
 }
 # Leading zeros and more digits than a float holds mark a code, which must stay as it is typed.
 _CODE = r"^0\d+$|^\d{16,}$"
+# ASCII with a digit and clean ends, like ids and timestamps: no gap is spelt so.
+_ALREADY_TIDY = r"^(?:[0-9A-Za-z][ -~]*)?[0-9](?:[ -~]*[0-9A-Za-z])?$"
 _NUMBER_WITH_UNIT = r"^[<>≤≥~$€£]?\s*[-+]?\d[\d.,]*\s*[\p{L}%°/²³]*$"
 
 
 def tidy(column: pl.Series, notation: Notation = AS_WRITTEN) -> pl.Series:
     """Text without stray spaces, with one form of each accent, and null for every gap."""
+    if not notation.missing and column.str.contains(_ALREADY_TIDY).all():
+        return column
     text = pl.first().str.strip_chars(" \t\n\xa0\x00\ufeff").str.normalize("NFC")
     gaps = [*MISSING, *(word.strip().lower() for word in notation.missing)]
     tidied = pl.when(~text.str.to_lowercase().is_in(gaps)).then(unguard(text))

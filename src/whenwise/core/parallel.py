@@ -7,7 +7,8 @@ the order in which numbers are added up.
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Generator
 from concurrent.futures import BrokenExecutor
 from functools import partial
 from typing import Any
@@ -19,7 +20,7 @@ from whenwise.core.errors import InputError, Interruption
 
 Work = Callable[[Any], Any]
 Numbered = dict[int, Any]
-Finished = Iterator[tuple[int, Any]]
+Finished = Generator[tuple[int, Any], None, None]
 
 CONNECT_SECONDS = 10
 ORPHAN_CHECK_SECONDS = 0.5
@@ -71,7 +72,13 @@ def _in_processes(work: Work, items: Numbered, jobs: int) -> Finished:
 
 
 def _pool(work: Work, items: Numbered, pool: joblib.Parallel) -> Finished:
-    yield from pool(joblib.delayed(_numbered)(work, *pair) for pair in items.items())
+    results = pool(joblib.delayed(_numbered)(work, *pair) for pair in items.items())
+    try:
+        for result in results:  # noqa: UP028 (`yield from` would close `results` too early)
+            yield result
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # joblib remarks on tasks that we cancel
+            results.close()
 
 
 def _numbered(work: Work, number: int, item: Any) -> tuple[int, Any]:

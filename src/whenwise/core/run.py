@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike as OsPath
@@ -72,7 +72,7 @@ class Run:
         fresh = {n: task for n, task in enumerate(tasks) if not (kept and keys[n] in kept)}
         finishing = self._execute(work, fresh, threads, keys)
         early: dict[int, Outcome] = {}
-        with _progress(label, len(tasks)) as advance:
+        with closing(finishing), _progress(label, len(tasks)) as advance:
             for number, task in enumerate(tasks):
                 if kept and number not in fresh:
                     yield (kept.load(keys[number]) or (work(task),))[0]

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import math
 import re
 import zlib
 from collections import Counter
@@ -20,6 +21,7 @@ Row = Sequence[str]
 LARGEST_TABLE_BYTES = 4 * 2**30
 MOST_EXPANSION = 500  # real tables pack 3 to 50 times; a run of one byte packs 1,000 times
 SMALL_BYTES = 50 * 2**20
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # nearly any bytes are valid in the last
 SEPARATORS = "\t;|,"  # a tie goes to the earlier one, since commas also stand in numbers
 HEAD_ROWS = 200
 HEAD_CHARACTERS = 2**20
@@ -30,12 +32,12 @@ _NUMBER = re.compile(r"[-+]?[\d.,]*\d")
 
 def read_text(path: Path) -> str:
     """The text of a UTF-8, UTF-16 or Windows-1252 file, gzipped or not, with plain line ends."""
-    match = charset_normalizer.from_bytes(
-        _read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
-    if match is None:
+    matches = charset_normalizer.from_bytes(
+        _read_bytes(path), cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    if not matches:
         raise InputError("This is not a text file", "Save it as CSV in UTF-8", path)
-    text = str(match)
+    text = str(min(matches, key=lambda match: ENCODINGS.index(match.encoding)))
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
@@ -67,12 +69,6 @@ def _read_bytes(path: Path) -> bytes:
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise InputError("The gzip archive is damaged", "Copy or pack it again", path) from None
     return unpacked.getvalue()
-
-
-def read_rows(path: Path) -> list[list[str]]:
-    """Every row of a small delimited file as stripped cells, for formats with a preamble."""
-    text = read_text(path)
-    return split_rows(text, find_separator(text), most=None)
 
 
 def split_rows(text: str, separator: str, most: int | None = HEAD_ROWS) -> list[list[str]]:

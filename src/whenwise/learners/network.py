@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Generic, Literal, TypeVar, cast
 
 import numpy as np
 import safetensors.torch
@@ -94,12 +94,12 @@ def fit_network(
                     best, best_score = copy.deepcopy(trainer.current()), score
             if deadline.passed or stale == schedule.patience:
                 break
-        return (trainer.current() if best is None else best).cpu()  # type: ignore[return-value]
+        return (trainer.current() if best is None else best).cpu()
 
 
-class _Trainer:
+class _Trainer(Generic[Network]):
     def __init__(
-        self, network: nn.Module, loss: Loss, schedule: Schedule, device: str, deadline: Deadline
+        self, network: Network, loss: Loss, schedule: Schedule, device: str, deadline: Deadline
     ) -> None:
         self.network, self.loss, self.schedule = network, loss, schedule
         self.device, self.deadline = device, deadline
@@ -128,8 +128,8 @@ class _Trainer:
                 self.average = torch.optim.swa_utils.AveragedModel(self.network, use_buffers=True)
             self.average.update_parameters(self.network)
 
-    def current(self) -> nn.Module:
-        return (self.network if self.average is None else self.average.module).eval()
+    def current(self) -> Network:
+        return (self.network if self.average is None else cast(Network, self.average.module)).eval()
 
     def _step(self, batch: list[torch.Tensor]) -> None:
         for group in self.optimizer.param_groups:
