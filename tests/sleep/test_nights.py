@@ -89,7 +89,14 @@ def test_naps_and_second_sleeps_are_not_main_sleeps():
         ([("07T23:00", "08T04:00")], ("08T05:00", "08T09:00"), "ok"),
         ([("08T08:00", "08T16:00")], ("07T21:00", "08T07:00"), "ok"),
     ],
-    ids=["all night", "taken off", "asleep from the first", "off on waking", "off once up", "off at a night shift"],
+    ids=[
+        "all night",
+        "taken off",
+        "asleep from the first",
+        "off on waking",
+        "off once up",
+        "off at a night shift",
+    ],
 )
 def test_non_wear_costs_the_answer_only_if_it_may_hide_sleep(sleeps, unworn, status):
     nights, _, _ = tables([*USUAL, *sleeps], unworn=[unworn])

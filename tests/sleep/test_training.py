@@ -108,6 +108,13 @@ def test_labels_that_fit_two_recordings_stop_training(tmp_path):
         sleep.train(tmp_path, labels=labels, jobs=1)
 
 
+def test_a_time_limit_too_short_to_read_the_study_still_gives_a_model(study):
+    labels = pl.read_csv(study / "diary.csv").drop("person")
+    result = sleep.train(study, labels=labels, **QUICK | {"jobs": 2}, time_limit=0.001)
+    assert "allowed reading only 5 recordings" in repr(result)
+    assert result.model.predict(min(study.glob("*1.csv"))).events.height > 0
+
+
 def test_check_counts_the_labels(cli, study):
     done = cli("sleep", "check", study, "--labels", study / "diary.csv", "--jobs", 1)
     assert done.exit_code == 0

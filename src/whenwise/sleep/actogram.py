@@ -113,9 +113,10 @@ def _heights(series: Series, nonwear: Mask, start: np.datetime64, days: int) -> 
     midnight = series.local_time([0])[0].astype("datetime64[D]")
     skipped = BINS + int((start - midnight) // (BIN_MIN * 60 * SECOND))
     means = np.pad(np.nan_to_num(means), BINS)[skipped : skipped + days * BINS].clip(0)
-    # The square root keeps a restless night visible beside a day of sport.
-    full = np.percentile(means[means > 0], 98) if means.any() else 1
-    return np.round(LEVELS * np.sqrt(means / full).clip(0, 1)).astype(np.int8).reshape(days, BINS)
+    floor, full = np.percentile(means[means > 0], [1, 98]) if means.any() else (0, 1)
+    # Above the sensor's floor, the square root keeps a restless night visible beside sport.
+    shares = ((means - floor) / (full - floor or 1)).clip(0, 1)
+    return np.round(LEVELS * np.sqrt(shares)).astype(np.int8).reshape(days, BINS)
 
 
 def key_html(*, labelled: bool) -> str:

@@ -129,7 +129,9 @@ def _ap_interval(comparisons: Sequence[Comparison], random: np.random.Generator)
         event_ap(comparisons[i].matches for i in _resample(members, random))
         for _ in range(AP_RESAMPLES)
     ]
-    return [float(bound) for bound in np.percentile(draws, [2.5, 97.5])]
+    # A person drawn twice backs their own guesses, which lifts AP; take that lift off again.
+    lift = np.mean(draws) - event_ap(comparison.matches for comparison in comparisons)
+    return (np.percentile(draws, [2.5, 97.5]) - lift).clip(0, 1).tolist()
 
 
 def _statistics(errors: Floats) -> dict[str, float]:

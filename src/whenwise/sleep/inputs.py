@@ -123,7 +123,7 @@ def find_sources(inputs: Recordings, zones: Zones, notation: Notation) -> list[S
     return [
         Source(file, name, zones, notation, file in named, part)
         for file, name in zip(files, _names(files), strict=True)
-        for part in _parts(file) or [None]
+        for part in _parts(file) or (None,)
     ]
 
 
@@ -249,14 +249,12 @@ def _read_epochs(source: Source) -> pl.DataFrame | None:
 
 def _is_other_table(columns: Sequence[str], file: Path) -> bool:
     """Tell labels and lists of participants from recordings, even from faulty ones."""
-    timed = find_column(columns, *TIME_NAMES) is not None
-    if has_movement(columns) and (timed or find_column(columns, "step", "anglez", "enmo")):
+    timed, moving = find_column(columns, *TIME_NAMES), has_movement(columns)
+    if timed and moving:
         return False
-    if find_column(columns, *LABEL_MARKS):
+    if find_column(columns, *LABEL_MARKS):  # a diary may well have a column named activity
         return True
-    if has_movement(columns) and find_column(columns, "date"):
-        return False
-    return not timed and (len(columns) > 1 or file.suffix.lower() == ".txt")
+    return not (timed or moving) and (len(columns) > 1 or file.suffix.lower() == ".txt")
 
 
 def _split(table: pl.DataFrame, name: str) -> dict[str, pl.DataFrame]:

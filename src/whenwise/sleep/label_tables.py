@@ -21,7 +21,7 @@ from whenwise.sleep.nights import TURNING_HOURS
 from whenwise.sleep.series import EVENTS, Event
 
 DIARY_NAMES: dict[Event, tuple[str, ...]] = {
-    "onset": ("onset", "sleep_onset", "onset_time", "sleep_start", "sleep_time", "bedtime"),
+    "onset": ("onset", "sleep_onset", "onset_time", "sleep_start", "bedtime"),
     "wakeup": ("wakeup", "wake-up", "wakeup_time", "wake", "wake_time", "sleep_end", "offset"),
 }
 OWN_DATE_NAMES = {"onset": ("onset_date",), "wakeup": ("wakeup_date", "wake_date", "morning")}

@@ -82,7 +82,7 @@ class LabelSheet:
                 self.source,
             )
         unlabelled = [name for name in series_ids if name not in self.by_series]
-        unused = [name for name in self.by_series if name not in series_ids]
+        unused = [str(name) for name in self.by_series if name not in series_ids]
         if len(unlabelled) == len(series_ids):
             raise InputError(
                 f"It labels {listing(unused, 3)}, but the recordings are {listing(unlabelled, 3)}",
@@ -122,7 +122,9 @@ def _refuse_unknown_zone(marks: Sequence[Mark], series: Series) -> None:
 
 
 def _epoch(mark: Mark, series: Series) -> int:
-    by_time = mark.time and series.epoch_at(mark.time, mark.utc_offset_s, on_wall=mark.on_wall)
+    by_time = None
+    if mark.time is not None:
+        by_time = series.epoch_at(mark.time, mark.utc_offset_s, on_wall=mark.on_wall)
     if mark.step is None:
         return round(by_time or 0)
     by_step = int(epoch_of_step(series, np.array(round(np.clip(mark.step, -1e15, 1e15)))))

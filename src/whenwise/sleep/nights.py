@@ -13,6 +13,7 @@ from datetime import date, datetime, time, timedelta
 
 import numpy as np
 
+from whenwise.core.windows import runs
 from whenwise.sleep.clock import DAY_S, HOUR_S, SECOND, circular_mean
 from whenwise.sleep.detection import Period
 from whenwise.sleep.series import Indices, Mask, Series
@@ -29,7 +30,11 @@ DEFAULT_MIDPOINT_S = 3 * HOUR_S
 SHORTEST_USUAL_MIN = 7 * 60
 # A main sleep may lack this much data and still be measured.
 TOLERATED_ABSENCE_MIN = 60
-SHORTEST_WAKING_MIN, LONGEST_WAKING_MIN = 2, 30
+LONGEST_WAKING_MIN = 30
+# Detectors smooth, so a sleep that the recording cuts short may stop a little before its end.
+EDGE_MIN = 5
+# Few people fall asleep sooner after putting a watch on, or take it off sooner after waking.
+SOONEST_ASLEEP_MIN, SOONEST_OFF_MIN = 10, 2
 
 
 @dataclass(frozen=True)
@@ -111,8 +116,7 @@ def _long(series: Series, periods: Sequence[Period]) -> list[Period]:
 
 def _reaches_ends(series: Series, period: Period) -> tuple[bool, bool]:
     """Say whether a period reaches the start, and whether the end, of the recording."""
-    # Detectors smooth, so a sleep that the recording cuts short may stop a little before its end.
-    margin = series.epochs_in(5)
+    margin = series.epochs_in(EDGE_MIN)
     return period.onset < margin, period.wakeup > len(series) - margin
 
 
@@ -166,13 +170,12 @@ def _usual_hours(series: Series, evening: date, habit: _Habit) -> slice:
 def _evenings(series: Series, grouped: dict[date, list[Period]], habit: _Habit) -> list[date]:
     """List the nights that have a long sleep, or whose usual hours of sleep were recorded."""
     first, last = series.local_time([0, len(series)]).astype("datetime64[D]").tolist()
+    enough = min(series.epochs_in(FEWEST_RECORDED_MIN), len(series) // 2)
 
     def recorded(evening: date) -> bool:
         hours = _usual_hours(series, evening, habit)
         inside = min(hours.stop, len(series)) - max(hours.start, 0)
-        return inside >= series.epochs_in(FEWEST_RECORDED_MIN) or any(
-            _long(series, grouped[evening])
-        )
+        return inside >= enough or bool(_long(series, grouped[evening]))
 
     days = (first + timedelta(days=offset) for offset in range(-2, (last - first).days + 1))
     return [evening for evening in days if recorded(evening)]
@@ -223,10 +226,12 @@ def _lost(
 
 def _absence_at_edge(series: Series, main: Period, absent: Mask) -> slice | None:
     """Find a long absence that a sleep runs into or out of, with no waking seen between."""
-    near, long = series.epochs_in(SHORTEST_WAKING_MIN), series.epochs_in(TOLERATED_ABSENCE_MIN)
-    before = slice(max(main.onset - near - long, 0), max(main.onset - near + 1, 0))
-    after = slice(main.wakeup + near - 1, main.wakeup + near + long)
-    return next((side for side in (before, after) if absent[side].sum() > long), None)
+    first = main.onset - series.epochs_in(SOONEST_ASLEEP_MIN)
+    last = main.wakeup + series.epochs_in(SOONEST_OFF_MIN)
+    for start, stop in zip(*runs(absent), strict=True):
+        if start < last and stop > first and _minutes(series, stop - start) > TOLERATED_ABSENCE_MIN:
+            return slice(start, stop)
+    return None
 
 
 def _usual_hours_lost(

@@ -64,6 +64,7 @@ def bland_altman(pairs: pl.DataFrame, scores: Mapping[str, Any]) -> Figure:
         for name, style in {"bias": "-", "lower_limit": "--", "upper_limit": "--"}.items():
             if (level := scores[measure].get(f"{name}_min")) is not None:
                 axes.axhline(level, color=VERMILION, linestyle=style, linewidth=1.2)
+        axes.autoscale_view()
         axes.set_title(title, color=INK)
         axes.set_xlabel("Mean of the two" + " (h)" * (measure == "duration"), color=GREY)
     panels[0].set_ylabel("Detected minus labelled (min)", color=GREY)
@@ -74,7 +75,7 @@ def _on_clock_axis(axes: Axes, hours: np.ndarray) -> np.ndarray:
     """Label an axis with times of day, and unroll the hours around their mean."""
     middle = (circular_mean(hours * HOUR_S) or 0) / HOUR_S
     axes.locator_params(axis="x", nbins=4, steps=[1, 2, 5, 10])
-    axes.xaxis.set_major_formatter(lambda hour, _: clock_text(hour * HOUR_S))
+    axes.xaxis.set_major_formatter(lambda hour, _: str(clock_text(hour * HOUR_S)))
     return (hours - middle + 12) % 24 - 12 + middle
 
 

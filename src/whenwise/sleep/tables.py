@@ -17,6 +17,7 @@ Row = dict[str, object]
 SHORTEST_AWAKENING_MIN = 1
 DOUBTFUL_CONFIDENCE = 0.4
 SECOND_SLEEP_MIN, SECOND_SLEEP_WITHIN_MIN = 60, 3 * 60
+NEAR_NONWEAR_MIN = 15
 PLAUSIBLE_WINDOW_MIN = (3 * 60, 14 * 60)
 
 _SLEEP = {
@@ -109,7 +110,7 @@ def _measures(series: Series, detection: Detection, period: Period) -> Row:
 def _doubt(series: Series, detection: Detection, main: Period) -> str | None:
     """Say why a person should look at this night, if there is a reason."""
     window_min = _minutes(series, main.wakeup - main.onset)
-    near = series.epochs_in(5)
+    near = series.epochs_in(NEAR_NONWEAR_MIN)
     around = slice(max(main.onset - near, 0), main.wakeup + near)
     reach = series.epochs_in(SECOND_SLEEP_WITHIN_MIN)
     before, after = (

@@ -182,7 +182,7 @@ def _read_study(
         enough = len({one.person for one in labels}) >= DEFAULT_FOLDS
         if deadline.passed and enough and len(ids) < len(sources):
             notes.append(f"The time limit allowed reading only {counted(len(ids), 'recording')}.")
-            break
+            return _Study(shelf, labels, notes, batch.failures)
     return _Study(shelf, labels, [*notes, *sheet.account_for(ids), *batch.notes()], batch.failures)
 
 
