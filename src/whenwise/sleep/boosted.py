@@ -27,7 +27,15 @@ from whenwise.sleep.signals import Grid, bell, smooth
 INNER_FOLDS = {"fast": 2, "default": 5, "best": 5}
 # Rounds for the correctors and for the scorer, and the learning rate of both.
 PACE = {"fast": (25, 60, 0.1), "default": (60, 200, 0.04), "best": (150, 600, 0.015)}
-TREES = {"max_bin": 63, "feature_fraction": 0.2, "bagging_fraction": 0.8, "bagging_freq": 1}
+TREES = {
+    "max_bin": 63,
+    "bin_construct_sample_cnt": 3000,
+    "min_data_in_leaf": 15,
+    "lambda_l2": 10.0,
+    "feature_fraction": 0.2,
+    "bagging_fraction": 0.8,
+    "bagging_freq": 1,
+}
 WIDTH_POWER = -6
 NEAR_NEGATIVE_WEIGHT, FAR_NEGATIVE_WEIGHT = 0.4, 0.7
 FEWEST_ROWS = 20
@@ -192,7 +200,7 @@ def _fit_correctors(rows: _Rows, effort: Effort) -> tuple[tuple[lightgbm.Booster
 def _size(n_labels: int) -> dict[str, float]:
     """Let trees grow with the number of labels."""
     leaves = int(np.clip(np.sqrt(n_labels) / 2, 4, 31))
-    return {**TREES, "num_leaves": leaves, "min_data_in_leaf": 15, "lambda_l2": 10.0}
+    return {**TREES, "num_leaves": leaves}
 
 
 def _errors(time: Floats, labels: Floats) -> Floats:

@@ -53,7 +53,7 @@ DAY_PHASES, DAY_MEAN_MIN = 4, 960
 NIGHT_PHASES, NIGHT_MEAN_MIN = 6, 480
 # People put a watch on and take it off awake: the odds of the main sleep at a recording's ends,
 # and in each minute at the ends of an unworn stretch.
-ENDS_ASLEEP, HANDLED_ASLEEP = 0.01, 0.7
+ENDS_ASLEEP, HANDLED_ASLEEP = 0.003, 0.7
 UNKNOWN, HANDLED = len(LEVEL_EDGES) + 1, len(LEVEL_EDGES) + 2
 
 STATES = [(name, phase) for phase in range(DAY_PHASES) for name in DAY] + [
@@ -87,9 +87,8 @@ def infer(movement: Floats, unworn: Mask, handled: Mask) -> Posterior:
     """
     level = np.select([handled, unworn], [HANDLED, UNKNOWN], np.digitize(movement, LEVEL_EDGES))
     shares = np.array(list(BEHAVIOURS.values()))
-    before, after = _passes(level, shares)
-    before, after = _passes(level, _adapted(shares, level, _state_probabilities(before, after)))
-    state = _state_probabilities(before, after)
+    *_, state = _passes(level, shares)
+    before, after, state = _passes(level, _adapted(shares, level, state))
     main, nap = _among(*NIGHT), _among("nap", "nap stir")
     chances = (
         state @ main,
@@ -126,30 +125,22 @@ def _transitions() -> Floats:
     return chance
 
 
-def _passes(level: Indices, shares: Floats) -> tuple[Floats, Floats]:
-    """Return, up to scale, each state's chance with all minutes up to, and from, its own."""
-    night = _among(*NIGHT)
+def _passes(level: Indices, shares: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return each state's chance given the minutes up to its own, from its own on, and all."""
     seen = shares[_behaviour_of_state()].T ** TEMPER
-    likelihood = np.vstack([seen, np.ones(len(STATES)), np.where(night, HANDLED_ASLEEP, 1)])
-    likelihood = np.ascontiguousarray(likelihood)
+    unseen = [np.ones(len(STATES)), np.where(_among(*NIGHT), HANDLED_ASLEEP, 1)]
+    likelihood = np.ascontiguousarray(np.vstack([seen, *unseen]))
     before, after = np.zeros((2, len(level), len(STATES)))
-    before[0] = after[0] = _ends()
-    for chances, heard, moves in (
-        (before, level, _transitions()),
-        (after, level[::-1].copy(), _transitions().T.copy()),
-    ):
-        _sweep(chances, heard, likelihood, moves, np.argwhere(moves))
-    return before, after[::-1].copy()
-
-
-def _ends() -> Floats:
-    return np.where(_among(*NIGHT, "nap", "nap stir"), ENDS_ASLEEP, 1.0)
-
-
-def _state_probabilities(before: Floats, after: Floats) -> Floats:
-    ahead = np.vstack([after[1:] @ _transitions().T, _ends()])
-    joint = before * ahead
-    return joint / joint.sum(axis=1, keepdims=True)
+    before[0] = after[0] = np.where(_among(*NIGHT, "nap", "nap stir"), ENDS_ASLEEP, 1.0)
+    forward, backward = _transitions(), _transitions().T.copy()
+    _sweep(before, level, likelihood, forward, np.argwhere(forward))
+    _sweep(after, level[::-1].copy(), likelihood, backward, np.argwhere(backward))
+    after = after[::-1]
+    state = (1 / likelihood)[level]  # both passes have counted each minute's own level
+    state *= before
+    state *= after
+    state /= state.sum(axis=1, keepdims=True)
+    return before, after, state
 
 
 def _adapted(shares: Floats, level: Indices, state: Floats) -> Floats:

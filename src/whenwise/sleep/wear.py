@@ -30,8 +30,9 @@ REPEAT_MIN = 5
 REPEAT_SPREAD = 0.5
 # Whole counts coincide easily, so they must repeat for longer than angles.
 SHORTEST_REPEAT_MIN = {"angle": 5, "counts": 20}
-ECHO_MIN = 30
-ECHO_SIGMAS = 5.5
+IMPUTED_LULL_MIN = 45
+# An echo must be this clear over a window of at least so many minutes and epochs.
+ECHO_SIGMAS, ECHO_MIN, ECHO_EPOCHS = 5.5, 30, 120
 AVERAGED_MIN, REST_MIN, SWING_DEG = 180, 20, 20.0
 # Sleepers move sooner than this. Watches that count have a dead band, and miss small movements.
 CERTAINLY_OFF_MIN = {"angle": 135, "counts": 180}
@@ -60,7 +61,7 @@ def find_wear(series: Series, grid: Grid) -> Wear:
         return Wear(np.zeros_like(absent), absent, absent | (grid.mean(series.nonwear) >= 0.5))
     values = series.signals["anglez" if series.kind == "angle" else "activity"]
     repeated = long_runs(_repeats(values, grid), SHORTEST_REPEAT_MIN[series.kind])
-    imputed = repeated | _echoes(values, grid)
+    imputed = bridge(repeated | _echoes(values, grid), IMPUTED_LULL_MIN)
     still = (grid.mean(movement(series, grid, imputed | absent)) < STILL) & ~absent
     imputed |= _averaged(series, grid, still)
     flat = _flat(series, grid, still) | _cold(series, grid, still)
@@ -74,12 +75,13 @@ def _repeats(values: Signal, grid: Grid) -> Mask:
     wide = values.astype(np.float64)
     blocks = Grid(grid.edges[::REPEAT_MIN], grid.n_epochs, grid.epoch_s)
     mean = blocks.mean(wide)
-    lively = blocks.mean((wide - blocks.spread(mean)) ** 2) > REPEAT_SPREAD**2
+    spread = np.sqrt(blocks.mean((wide - blocks.spread(mean)) ** 2))
+    lively = spread > REPEAT_SPREAD
     time_of_day = np.arange(len(blocks)) % (DAY_MIN // REPEAT_MIN)
-    keys = time_of_day[lively] + 1j * mean[lively].round(6)
-    _, key, count = np.unique(keys, return_inverse=True, return_counts=True)
+    keys = np.column_stack([time_of_day, mean, spread])[lively].round(6)
+    _, key, count = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
     repeated = np.zeros(len(blocks), bool)
-    repeated[lively] = count[key] > 1
+    repeated[lively] = count[key.ravel()] > 1
     return np.repeat(repeated, REPEAT_MIN)[: len(grid)]
 
 
@@ -95,9 +97,12 @@ def _echoes(values: Signal, grid: Grid) -> Mask:
     days = np.pad(steps, (0, -len(steps) % per_day)).reshape(-1, per_day)
     agreement = np.sign(days * (days.sum(axis=0) - days)).ravel()[: len(values)]
     lead, votes = grid.mean(agreement) * grid.sizes, grid.mean(np.abs(agreement)) * grid.sizes
-    half = ECHO_MIN // 2
-    clear = window_sum(lead, half, half) > ECHO_SIGMAS * np.sqrt(window_sum(votes, half, half) + 1)
-    return long_runs(bridge(clear, ECHO_MIN), ECHO_MIN)
+    half = max(ECHO_MIN, ECHO_EPOCHS * grid.epoch_s // 60) // 2
+    sigmas = window_sum(lead, half, half) / np.sqrt(window_sum(votes, half, half) + 1)
+    # A worn day is part of the mean, so it echoes too, but never as well as the mean itself.
+    best = np.pad(sigmas, (0, -len(grid) % DAY_MIN)).reshape(-1, DAY_MIN).max(axis=0)
+    clear = sigmas > np.maximum(ECHO_SIGMAS, 0.9 * np.resize(best, len(grid)))
+    return long_runs(clear, ECHO_MIN)
 
 
 def _averaged(series: Series, grid: Grid, still: Mask) -> Mask:
