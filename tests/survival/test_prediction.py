@@ -123,4 +123,6 @@ def test_training_on_shuffled_outcomes_claims_nothing():
     result = survival.train(shuffled, **OUTCOME, preset="fast", folds=3, jobs=1)
     low, high = result.scores["blend"]["harrell_c_interval"]
     assert low < 0.5 < high
+    widenings = [made.scores["blend"]["bootstrap"]["widening"] for made in (trained(), result)]
+    assert widenings[0] < 1.2 < widenings[1]
     assert "no better than chance" in repr(result)

@@ -19,6 +19,7 @@ ENOUGH_BLOCKS = 200
 ENOUGH_ROWS = 3000
 ENOUGH_EVENTS = 600
 FEWEST_CLUSTERS = 10  # with fewer, resampling them says next to nothing
+MOST_NOISE_SHARE = 2.0  # the jackknife overshoots for trees
 COVERAGE = (2.5, 97.5)
 
 Statistic = Callable[[Floats], Floats]
@@ -58,6 +59,19 @@ class Bootstrap:
         statistic, block = statistic_of(sample), self.block[sample]
         replicates = np.array([statistic(weight[block]) for weight in self.weights])
         return centred(replicates) * np.sqrt(len(sample) / len(rows))
+
+
+def crossfit_widening(fold_risks: Floats) -> float:
+    """The factor by which cross-validation scatters a concordance more than resampling shows.
+
+    Each outcome counts twice: it is scored, and it shapes the other folds' models. That adds
+    variance in proportion to the share of the risks that is fitted noise, which a jackknife over
+    the folds' models (`fold_risks` is folds by patients) estimates. It doubles the variance where
+    there is nothing to learn, and adds little where the models agree.
+    """
+    noise = (len(fold_risks) - 1) * fold_risks.var(axis=0).mean()
+    total = fold_risks.var(axis=1).mean()
+    return float(np.sqrt(1 + min(noise / total, MOST_NOISE_SHARE))) if total > 0 else 1.0
 
 
 def centred(replicates: Floats) -> Floats:

@@ -125,7 +125,8 @@ def members(table: pl.DataFrame, blend: float, cox: float) -> Figure:
     """The chosen members' concordance and weight, under the blend's and a plain Cox model's."""
     chosen = table.filter(pl.col("weight") > 0).head(2 * MOST_BARS)
     names = [
-        f"{plain(name)} ({weight:.0%})" for name, weight in chosen.select("name", "weight").rows()
+        f"{plain(name)} ({'pool B, ' * (pool == 'B')}{weight:.0%})"
+        for name, pool, weight in chosen.select("name", "pool", "weight").rows()
     ]
     figure, axes = _rows(["the blend", "plain Cox model", *names])
     axes.grid(axis="y", color=PALE, lw=0.6)

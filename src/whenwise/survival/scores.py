@@ -30,6 +30,7 @@ RANGES = {
     "observed_over_expected": (0, np.inf),
     "calibration_slope": (-np.inf, np.inf),
 }
+AVERAGES = ("integrated_brier", "observed_over_expected")
 
 
 @dataclass(frozen=True)
@@ -72,17 +73,19 @@ def score(
     timescale: Timescale,
     cox_risk: Floats | None = None,
     seed: int = 0,
+    widening: float = 1.0,
 ) -> Scores:
     """Score the risks, and the curves if there are any, against the cohort's outcomes.
 
     `curves(times)` gives survival as patients by times. What the rows cannot support is NaN.
+    `widening` stretches the intervals of the scores that rest on the order of the risks.
     """
     order = np.argsort(cohort.time, kind="stable")
     survival = np.full((len(cohort), 1), np.nan)
     if curves is not None:
         survival = curves(np.append(timescale.brier, timescale.calibration))
     bootstrap = Bootstrap.draw(len(cohort), cohort.cluster, seed)
-    scorer = _Scorer(cohort, risk, cox_risk, survival, timescale, bootstrap)
+    scorer = _Scorer(cohort, risk, cox_risk, survival, timescale, bootstrap, widening)
     scores, _ = scorer.score(order)
     if cohort.subgroup is not None:
         groups = [order[cohort.subgroup[order] == n] for n in range(len(cohort.subgroup_names))]
@@ -93,7 +96,7 @@ def score(
         "brier_without_model": _brier_without_model(cohort, timescale.brier),
         "calibration_time": timescale.calibration,
         "calibration": _calibration(cohort, 1 - survival[:, -1], timescale.calibration),
-        "bootstrap": {"replicates": REPLICATES, "resampled": bootstrap.unit, "level": 0.95},
+        "bootstrap": {"replicates": REPLICATES, "resampled": bootstrap.unit, "widening": widening},
     }
 
 
@@ -107,6 +110,7 @@ class _Scorer:
     survival: Floats
     timescale: Timescale
     bootstrap: Bootstrap
+    widening: float
 
     def score(self, rows: Integers) -> tuple[Scores, Floats]:
         """The scores of `rows`, which are in order of time, and the replicates of Harrell's C."""
@@ -116,6 +120,8 @@ class _Scorer:
         deviations = self.bootstrap.deviations(
             rows, self.cohort.event, lambda sample: self._statistic(sample, followed)
         )
+        names = [*RANGES, *self.timescale.horizons]
+        deviations *= [1 if name in AVERAGES else self.widening for name in names]
         scores: Scores = {"patients": len(rows), "events": int(event.sum())}
         for column, (name, bounds) in enumerate(RANGES.items()):
             if name != "gain_over_cox" or self.cox_risk is not None:

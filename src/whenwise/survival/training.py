@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -27,6 +27,7 @@ from whenwise.core.result import Summary
 from whenwise.core.run import open_run
 from whenwise.core.tables import TableSource
 from whenwise.survival import plots
+from whenwise.survival.bootstrap import crossfit_widening
 from whenwise.survival.cohort import Cohort
 from whenwise.survival.explanation import Overview
 from whenwise.survival.fitting import Fitted, fit_ensemble
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 DEFAULT_FOLDS = 5
+ROWS_TO_COMPARE_FOLDS = 300
 # What a time limit keeps back for the scores, the explanations and the files.
 CLOSING_SECONDS, CLOSING_SECONDS_A_ROW = 3.0, 2e-5
 
@@ -59,7 +61,12 @@ class Training(Assessed):
     def assessment(self) -> Assessment:
         cohort, fitted, model = self.study.cohort, self.fitted, self.model
         timescale = Timescale.of(cohort, model.horizons, model.ensemble.grid[-1])
-        scores = score(cohort, fitted.risk, fitted.survival, timescale, fitted.cox_risk, model.seed)
+        sample = cohort.features.gather_every(-(-len(cohort) // ROWS_TO_COMPARE_FOLDS))
+        alone = (replace(model.ensemble, folds=(fold,)) for fold in model.ensemble.folds)
+        widening = crossfit_widening(np.array([ensemble.risk(sample) for ensemble in alone]))
+        scores = score(
+            cohort, fitted.risk, fitted.survival, timescale, fitted.cox_risk, model.seed, widening
+        )
         return Assessment(cohort, fitted.risk, scores, model.roles)
 
     @property
@@ -142,7 +149,8 @@ class Training(Assessed):
         members: list[Block] = [
             Plot.of(
                 self.plot_members(),
-                "Out-of-fold concordance of the chosen members, with each one's weight.",
+                "Out-of-fold concordance of the chosen members, with each one's weight. A member "
+                "of pool B is scored among the early events alone.",
             ),
             Section(
                 "Every member tried",
@@ -167,6 +175,7 @@ class Training(Assessed):
         left_out = [
             name for name in self.study.predictors.left_out if name not in (roles.time, roles.event)
         ]
+        widening = self.assessment.scores["bootstrap"]["widening"]
         clusters = self.study.cohort.cluster
         sentences = [
             f"A model of time to event ({roles.time}, {roles.event}) was trained on "
@@ -176,6 +185,8 @@ class Training(Assessed):
             "" if clusters is None else f"None of the {clusters.max() + 1:,} clusters was split.",
             method.paragraph,
             self.assessment.methods(),
+            f"Those of concordance, AUC and calibration slope were widened {widening:.2f}-fold for "
+            "the dependence between folds, estimated by a jackknife over the folds' models.",
             software_sentence(["NumPy", *method.libraries], self.model.seed),
         ]
         return " ".join(filter(None, sentences))
