@@ -11,6 +11,7 @@ from whenwise.survival.encode import Column, Encoder, Matrix, one_hot
 MAX_LEVELS = 64  # rarer levels have no term
 SPLINE_CENTRES = np.linspace(-3, 3, 6)  # on the normal scale
 SPLINE_KNOTS = 6  # a number with fewer distinct quantiles gets no spline
+MAX_LOG_RATIO = 15.0
 BLOCK_ROWS = 5_000
 LINE, CURVE, LEVELS, GAP = range(4)  # the kinds of term
 
@@ -22,16 +23,17 @@ class CoxModel:
     splines: bool
     used: list[int]
     coefficients: list[float]
+    intercept: float = 0.0
 
     def predict(self, encoder: Encoder, matrix: Matrix) -> Floats:
-        """Return the log hazard ratio, up to a constant, as one column."""
+        """Return the log hazard ratio to the average training patient, as one column."""
         scores = np.zeros((len(matrix), 1))
         for start in range(0, len(matrix), BLOCK_ROWS):
             rows = slice(start, start + BLOCK_ROWS)
             design = design_matrix(encoder, matrix[rows], self.used, self.splines)[0]
             # Unlike a matrix product, this gives equal rows exactly equal scores.
             scores[rows, 0] = (design * self.coefficients).sum(axis=1)
-        return scores
+        return np.clip(scores + self.intercept, -MAX_LOG_RATIO, MAX_LOG_RATIO)
 
     def to_files(self) -> tuple[dict[str, Any], dict[str, bytes]]:
         """Return the model as plain values. It has no files."""

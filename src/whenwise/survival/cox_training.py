@@ -16,6 +16,7 @@ MAX_CELLS = 20_000_000  # rows times terms; more rows would hardly move the coef
 MAX_TIMES = 200  # the times between two of this many quantiles count as tied
 SCREENING_ROWS = 20_000
 START_VARIANCE = 0.02
+MAX_VARIANCE = 1.0  # keeps coefficients finite where the columns separate the outcomes
 SHARED_WEIGHT = 2.0  # degrees of freedom that pull a column's penalty to that of its kind
 MAX_STEPS = 12
 TOLERANCE = 5e-3
@@ -31,10 +32,11 @@ def fit_cox(training: Training, splines: bool, deadline: Deadline) -> CoxModel:
     design, block, kind = design_matrix(training.encoder, training.matrix[rows], used, splines)
     scale = np.where(kind[block] == LINE, design.std(axis=0), 1.0)
     scale[scale < 1e-9] = 1.0
-    design = (design - design.mean(axis=0)) / scale
+    centre = design.mean(axis=0)
+    design = (design - centre) / scale
     likelihood = _PartialLikelihood(design, training.time[rows], training.event[rows])
-    coefficients = _maximise(likelihood, block, kind, splines, deadline)
-    return CoxModel(splines, used, (coefficients / scale).tolist())
+    coefficients = _maximise(likelihood, block, kind, splines, deadline) / scale
+    return CoxModel(splines, used, coefficients.tolist(), -float(centre @ coefficients))
 
 
 def _strongest_columns(training: Training, splines: bool) -> tuple[list[int], int]:
@@ -117,7 +119,7 @@ def _penalties(
     variance = shared[kind]
     if own:
         variance = (size + SHARED_WEIGHT * variance) / (used + SHARED_WEIGHT)
-    penalty: Floats = 1 / variance[block]
+    penalty: Floats = 1 / np.minimum(variance, MAX_VARIANCE)[block]
     return penalty
 
 

@@ -80,12 +80,18 @@ class Encoder:
         return cls(tuple(_describe(series, series.name not in hidden) for series in sample))
 
     def transform(self, features: pl.DataFrame) -> Matrix:
-        """Return numbers as they are, with NaN in gaps, and categories as their codes."""
+        """Return numbers as they are, with NaN in gaps, and categories as their codes.
+
+        A gap in a column that had none in training becomes a typical value. Left to themselves,
+        the libraries would read it as zero or as the lowest value.
+        """
         matrix = np.empty((len(features), len(self.columns)), dtype=np.float32, order="F")
         limit = float(np.finfo(np.float32).max)
         for index, column in enumerate(self.columns):
             series = features[column.name]
             if column.levels is None:
+                if not column.has_gaps:
+                    series = series.fill_null(column.knots[int(np.argmin(np.abs(column.scores)))])
                 matrix[:, index] = np.clip(series.to_numpy(), -limit, limit)
             else:
                 codes = series.cast(pl.Enum(column.levels), strict=False).to_physical()

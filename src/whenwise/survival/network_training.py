@@ -16,7 +16,7 @@ from whenwise.survival.member import Member
 from whenwise.survival.metrics import ranks
 from whenwise.survival.networks import Networks, network_inputs
 
-MAX_ROWS = 200_000
+MAX_ROWS, MAX_CELLS = 200_000, 10_000_000  # beyond either, each fold takes a sample of its own
 STEPS_PER_EPOCH = 24  # at least, so that a small cohort gets as many steps as a middling one
 MIN_BATCH = 16
 A_WEIGHT, B_WEIGHT = 0.3, 0.1  # beside the hazard, which says more and overfits less
@@ -28,7 +28,7 @@ SIDE_WEIGHT = 0.27
 
 def fit_networks(member: Member, training: Training, device: str, deadline: Deadline) -> Networks:
     """Fit `member.bags` networks from different seeds."""
-    training = training.head(MAX_ROWS)
+    training = training.head(min(MAX_ROWS, MAX_CELLS // training.matrix.shape[1]))
     numbers, codes, sizes = network_inputs(training.encoder, training.matrix)
     heads = member.target.kind == "heads"
     outcomes = _head_targets(training) if heads else _pair_targets(training)

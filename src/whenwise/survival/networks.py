@@ -13,7 +13,7 @@ from whenwise.survival.cohort import Floats, Integers
 from whenwise.survival.encode import Encoder, Matrix
 from whenwise.survival.hazard import Horizon
 
-BLOCK_ROWS = 512
+BLOCK_ROWS = 1024
 RAMP_WIDTH = 0.8
 RAMPS = RAMP_WIDTH * np.arange(-2.5, 3)  # their centres, on the normal scale
 # Outputs of a network with heads. The log hazard ratio of an interval is LEVEL plus its own.
@@ -72,12 +72,15 @@ class Networks:
 
     def predict(self, encoder: Encoder, matrix: Matrix) -> Floats:
         """Return the risk as one column, followed by A and B if there are heads for them."""
-        numbers, codes, sizes = network_inputs(encoder, matrix)
+        numbers, _, sizes = network_inputs(encoder, matrix[:0])
         with predicting(), torch.random.fork_rng(devices=[]):
+            # In double precision, a row's score does not depend on the rows beside it.
             networks = [
-                load_weights(self.untrained(numbers.shape[1], sizes), data) for data in self.weights
+                load_weights(self.untrained(numbers.shape[1], sizes), data).double()
+                for data in self.weights
             ]
-            outputs = np.mean([_outputs(network, numbers, codes) for network in networks], axis=0)
+            blocks = np.split(matrix, range(BLOCK_ROWS, len(matrix), BLOCK_ROWS))
+            outputs = np.vstack([_mean_outputs(networks, encoder, block) for block in blocks])
         if self.horizon is None:
             return outputs[:, :1]
         return np.column_stack(
@@ -98,11 +101,7 @@ class Networks:
         return cls(content["learner"], content["settings"], horizon, weights)
 
 
-def _outputs(network: nn.Module, numbers: Matrix, codes: Integers) -> Floats:
-    """Predict in double precision, so that a row's score does not depend on the rows beside it."""
-    network.double()
-    blocks = (
-        torch.from_numpy(numbers).double().split(BLOCK_ROWS),
-        torch.from_numpy(codes).split(BLOCK_ROWS),
-    )
-    return torch.cat([network(*block).mean(dim=1) for block in zip(*blocks, strict=True)]).numpy()
+def _mean_outputs(networks: list[nn.Module], encoder: Encoder, matrix: Matrix) -> Floats:
+    numbers, codes, _ = network_inputs(encoder, matrix)
+    inputs = torch.from_numpy(numbers).double(), torch.from_numpy(codes)
+    return torch.cat([network(*inputs) for network in networks], dim=1).mean(dim=1).numpy()

@@ -8,7 +8,8 @@ from whenwise.survival.member import NETWORKS, Member, Target
 
 MIN_AB_ROWS = (200, 50)  # events and censored rows, below which A and B cannot be judged
 FAST_AB_EVENTS = 10_000  # A and B pay only on large tables, so `fast` tries them only there
-SMALL_COHORT = 5_000
+SMALL_COHORT, LARGE_COHORT = 5_000, 20_000
+FOLDS: dict[Preset, int] = {"fast": 5, "default": 5, "best": 10}
 
 _SAMPLED = {"bagging_fraction": 0.7, "bagging_freq": 1, "feature_fraction": 0.5, "max_bin": 63}
 _SHALLOW = {**_SAMPLED, "learning_rate": 0.08, "num_leaves": 6, "lambda_l2": 10}
@@ -173,7 +174,7 @@ def portfolio(preset: Preset, event: Flags) -> list[Member]:
     members = {"fast": _FAST, "default": _DEFAULT, "best": _DEFAULT + _BEST_ONLY}[preset]
     split = can_split(event) and (preset != "fast" or event.sum() >= FAST_AB_EVENTS)
     return [
-        _bagged(member, preset, len(event))
+        _sized(member, preset, len(event))
         for member in members
         if split or member.outputs[0].pool == "direct"
     ]
@@ -185,10 +186,13 @@ def can_split(event: Flags) -> bool:
     return bool(event.sum() >= events and (~event).sum() >= censored)
 
 
-def _bagged(member: Member, preset: Preset, rows: int) -> Member:
-    """Average more fits where they are noisy and cheap: on a small cohort, or in `best`."""
+def _sized(member: Member, preset: Preset, rows: int) -> Member:
+    """Average more fits where they are noisy and cheap; take longer steps where they are dear."""
     if member.learner in NETWORKS:
-        return replace(member, bags=member.bags * (2 if preset == "best" else 1))
-    if member.prior and member.outputs[0].pool == "direct" and rows < SMALL_COHORT:
+        return replace(member, bags=4) if (preset, member.name) == ("best", "mlp") else member
+    if rows < SMALL_COHORT and member.prior and member.outputs[0].pool == "direct":
         return replace(member, bags=5 if preset == "best" else 3)
+    if rows > LARGE_COHORT and preset != "fast" and member.target.kind.endswith("hazard"):
+        settings = {**member.settings, "learning_rate": 2.5 * member.settings["learning_rate"]}
+        return replace(member, settings=settings, rounds=int(member.rounds / 2.5))
     return member

@@ -19,8 +19,8 @@ from whenwise.survival.member import Output, Pool
 from whenwise.survival.metrics import Concordance
 from whenwise.survival.targets import early_events
 
-ROUNDS = 10
-PRIOR_EVENTS = 3000  # with this many events, the prior and the selection count alike
+ROUNDS, LAST_ROUNDS = 10, 30
+PRIOR_EVENTS = 1000  # with this many events, the prior and the selection count alike
 VALIDATION_PARTS = 3  # each in turn stops the selection on the others; the weights are averaged
 MIN_WEIGHT = 0.04  # a member with less of its pool is not worth saving
 MAX_ROWS = 40_000
@@ -65,7 +65,9 @@ class _Judge:
     event: Flags
     deadline: Deadline
 
-    def select(self, scores: Scores, priors: Weights, link: Link | None = None) -> Weights:
+    def select(
+        self, scores: Scores, priors: Weights, link: Link | None = None, rounds: int = ROUNDS
+    ) -> Weights:
         """Weigh the scores named in `priors`. `link` turns their mean into the risk to judge."""
         prior = np.array(list(priors.values()), dtype=np.float64)
         prior = prior / prior.sum() if prior.any() else np.full(len(prior), 1 / len(prior))
@@ -76,7 +78,7 @@ class _Judge:
             greedy_weights(
                 members,
                 self._score(part != held, link),
-                ROUNDS,
+                rounds,
                 self._score(part == held, link),
                 picks,
             )
@@ -115,7 +117,7 @@ def _with_split(direct: Blend, split: Split, scores: Scores, judge: _Judge) -> B
     split_risk = split.risk(scores)
     scale = _inverse_spread(split_risk)
     risks = {"direct": direct.risk(scores), "split": split_risk * scale}
-    weights = judge.select(risks, {"direct": 1.0, "split": 0.0})
+    weights = judge.select(risks, {"direct": 1.0, "split": 0.0}, rounds=LAST_ROUNDS)
     if "split" not in weights:
         return direct
     # The prior always leaves the direct models something, unless MIN_WEIGHT then takes it away.
