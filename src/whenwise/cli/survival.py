@@ -10,7 +10,6 @@ from whenwise.cli.shared import (
     DateOrderOption,
     DecimalOption,
     DeviceOption,
-    FoldsOption,
     JobsOption,
     MissingOption,
     ModelOption,
@@ -132,7 +131,9 @@ def train(
     ] = None,
     preset: PresetOption = "default",
     time_limit: TimeLimitOption = None,
-    folds: FoldsOption = None,
+    folds: Annotated[
+        int | None, typer.Option("--folds", metavar="N", help="Folds: 5, or 10 with --preset best.")
+    ] = None,
     seed: SeedOption = 0,
     jobs: JobsOption = None,
     device: DeviceOption = "auto",

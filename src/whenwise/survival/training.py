@@ -42,7 +42,6 @@ from whenwise.survival.study import Choices, Names, Study, read_study
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-DEFAULT_FOLDS = 5
 ROWS_TO_COMPARE_FOLDS = 300
 # What a time limit keeps back for the scores, the explanations and the files.
 CLOSING_SECONDS, CLOSING_SECONDS_A_ROW = 3.0, 2e-5
@@ -236,6 +235,7 @@ def train(
         cluster: A column, such as the centre, whose groups are never split between folds.
         at: The times at which to score, and to predict by default.
         recipe: "hct" for the columns of the CIBMTR transplant table.
+        folds: For cross-validation: 5 if not given, and 10 with the best preset.
         out: A folder for the model, scores and report; without it nothing is written.
     """
     check_training_options(preset, time_limit, folds, seed)
@@ -251,7 +251,7 @@ def train(
         fitted = fit_ensemble(
             cohort,
             preset=preset,
-            folds=folds or DEFAULT_FOLDS,
+            folds=folds,
             seed=seed,
             recipe=recipe,
             deadline=deadline if out is None else _before_closing(deadline, cohort),
