@@ -3,8 +3,9 @@ from datetime import date, datetime, time
 import polars as pl
 import pytest
 
-from tests.sleep.studies import at, blank
+from tests.sleep.studies import at, blank, sleeper
 from whenwise import InputError, Notation
+from whenwise.sleep.epoch_tables import to_series
 from whenwise.sleep.label_tables import read_labels
 from whenwise.sleep.series import LabelledNight
 from whenwise.sleep.zones import Zones
@@ -79,6 +80,15 @@ def test_a_diary_follows_the_wall_clock_and_events_the_device(place):
         assert place(text, series).nights == (LabelledNight(onset, wakeup),)
     with pytest.raises(InputError, match="--timezone"):
         place(with_offsets, blank("2023-10-28T12:00"))
+
+
+def test_events_without_offsets_are_local_where_the_recording_has_no_device_time(place):
+    table = sleeper("2023-10-28T10:00").with_columns(
+        pl.col("timestamp").dt.replace_time_zone("UTC").dt.convert_time_zone("Europe/Berlin")
+    )
+    series = to_series(table, "a", Notation())
+    (night,) = place("event,timestamp | wakeup,2023-10-29 07:00", series).nights
+    assert table["timestamp"].dt.to_string("%d %R")[night.wakeup] == "29 07:00"
 
 
 def test_the_person_is_the_series_unless_one_is_named(place):

@@ -139,7 +139,7 @@ def test_a_recording_without_a_night_says_why():
     short = blank(hours=2)
     assert find_nights(short, [Period(0, 100, 1)], short.missing) == ([], [])
     assert "shorter than a night" in tables([], short)[2]["status"]
-    assert tables([], blank(hours=6))[2]["status"] == "the recording covers no night"
+    assert tables([], blank(hours=6))[2]["status"] == "too short: the recording covers no night"
 
 
 def test_means_go_round_the_clock_and_the_weekend_is_friday_and_saturday_night():

@@ -28,11 +28,13 @@ class Clock:
         shifts: The device times at which local time steps, in order, each with the seconds that
             local time is then ahead of the device. The first entry also covers all earlier times.
         description: What the reported times are, in words.
+        stated: Whether the input stated its offsets, so that nobody ever saw the fixed clock.
     """
 
     utc_offset_s: int | None = None
     shifts: tuple[tuple[np.datetime64, int], ...] = ()
     description: str = "the device's clock"
+    stated: bool = False
 
     def shift_s(self, times: Times) -> NDArray[np.int64]:
         """Return the seconds that local time is ahead of the device at each device time."""

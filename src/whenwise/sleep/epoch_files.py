@@ -47,6 +47,7 @@ def epochs_file(series: Series, detection: Detection, main: Indices) -> bytes:
         "utc_offset_s": clock.utc_offset_s,
         "shifts": [(str(since), shift) for since, shift in clock.shifts],
         "description": clock.description,
+        "stated": clock.stated,
     }
     return _to_bytes(table.filter(in_input).fill_nan(None), json.dumps(about))
 
@@ -77,7 +78,7 @@ def read_epochs_file(file: Path | bytes, series_id: str) -> Series:
         {name: spread(table[name].to_numpy(), index, np.nan) for name in MOVEMENT if name in table},
         nonwear=spread(table["nonwear"].to_numpy(), index, True),
         steps=steps_on_grid(table["step"].to_numpy(), index),
-        clock=Clock(about["utc_offset_s"], shifts, about["description"]),
+        clock=Clock(about["utc_offset_s"], shifts, about["description"], about["stated"]),
     )
 
 

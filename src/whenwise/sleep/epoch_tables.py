@@ -155,7 +155,7 @@ def _fixed_clock(instants: Times, offsets: Indices) -> tuple[Times, Clock]:
     first = int(offsets[0])
     times = instants + first * SECOND
     description = "local time as in the timestamps" if offsets.any() else "UTC"
-    return times, Clock(first, shifts_at(times, offsets - first), description)
+    return times, Clock(first, shifts_at(times, offsets - first), description, stated=True)
 
 
 def _grid(times: Times) -> tuple[int, Indices]:

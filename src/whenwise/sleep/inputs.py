@@ -275,7 +275,7 @@ def _read_device(path: Path, source: Source) -> Recording:
     read = devices.read_device(path, source.notation)
     clock = Clock()
     if read.utc_offset is not None:
-        clock = Clock(read.utc_offset, description=f"UTC{offset_text(read.utc_offset)}")
+        clock = Clock(read.utc_offset, (), f"UTC{offset_text(read.utc_offset)}", stated=True)
     series = Series(
         source.name,
         read.start,

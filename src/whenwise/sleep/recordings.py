@@ -71,7 +71,7 @@ def _status(series: Series, statuses: Sequence[str]) -> str:
     if too_short(series):
         return "too short: the recording is shorter than a night"
     if not statuses:
-        return "the recording covers no night"
+        return "too short: the recording covers no night"
     return f"no valid night: {'; '.join(dict.fromkeys(statuses))}"
 
 

@@ -180,19 +180,22 @@ def _each_recording(study: Prediction, recordings: pl.DataFrame) -> Iterator[Blo
         blocks: list[Block] = [Html(actogram_html(study.actograms[series_id]))]
         if (series_id,) in nightly:
             blocks.append(Table(nightly[series_id,], limit=MOST_ROWS))
-        blocks += [text for text in (_rhythm_sentence(row), row["warnings"]) if text]
+        blocks += [text for text in (_about(row), row["warnings"]) if text]
         state = f"{row['valid_nights']} of {counted(row['nights'], 'night')} measured"
         title = f"{series_id}: {state if row['nights'] else row['status']}"
         yield Section(title, blocks, folded=place >= MOST_UNFOLDED)
 
 
-def _rhythm_sentence(row: dict[str, Any]) -> str:
+def _about(row: dict[str, Any]) -> str:
     templates = {
         "sleep_regularity_index": "Sleep regularity {:.0f}.",
         "social_jet_lag_min": "Social jet lag {:.0f} min.",
         "l5_start": "Least active five hours from {}.",
         "m10_start": "Most active ten hours from {}.",
+        "worn_days": "Worn for {:.1f} days.",
+        "device": "Device: {}.",
+        "calibration": "Calibration {}.",
     }
     return " ".join(
-        text.format(row[name]) for name, text in templates.items() if row[name] is not None
+        text.format(row[name]) for name, text in templates.items() if row.get(name) is not None
     )

@@ -92,12 +92,13 @@ class Series:
     ) -> float:
         """Return where a time falls on the grid, in epochs; perhaps outside the recording.
 
-        A time without an offset from UTC is local if ``on_wall``, and else the device's.
+        A time without an offset from UTC is the device's, unless it was read ``on_wall`` or the
+        recording shows no device time.
         """
         moment = np.array([time], "datetime64[ms]")
         if utc_offset_s is not None and self.clock.utc_offset_s is not None:
             moment += (self.clock.utc_offset_s - utc_offset_s) * SECOND
-        elif on_wall:
+        elif on_wall or self.clock.stated:
             moment = self.clock.device(moment)
         return float((moment[0] - self.start) / (self.epoch_s * SECOND))
 

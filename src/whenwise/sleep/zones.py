@@ -55,7 +55,7 @@ def _clock_in(name: str, series: Series, device_offset_s: int) -> Clock:
     offsets = [_offset_s(datetime.fromtimestamp(at, UTC).astimezone(zone)) for at in utc.tolist()]
     times = np.datetime64(0, "ms") + (utc + device_offset_s) * SECOND
     shifts = shifts_at(times, np.array(offsets, np.int64) - device_offset_s)
-    return Clock(device_offset_s, shifts, f"local time in {name}")
+    return Clock(device_offset_s, shifts, f"local time in {name}", series.clock.stated)
 
 
 def _offset_s(moment: datetime) -> int:
