@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 WEAK_F1 = 0.3
 FEW_BOUTS = 10
+LARGE_BIAS = 0.2  # of the scored time
 
 
 @dataclass(repr=False)
@@ -79,14 +80,17 @@ class Agreement(Result):
         interval = self.scores["mean_f1_interval"]
         spread = " (95% interval {:.2f} to {:.2f})".format(*interval) if interval else ""
         acts = [f"{action} {f1:.2f}" for action, f1 in self.pooled["action", "f1"].iter_rows()]
-        return [
+        found = [
             f"Predicted and scored bouts agree with a mean F1 of {self.scores['mean_f1']:.3f}"
             f"{spread} on {where}.",
             f"F1 by act: {listing(acts, most=12)}." if acts else "No bout was scored or predicted.",
         ]
+        if any(not video.directed and len(video.animals) > 1 for video in self.videos):
+            found.append("Where no actor is named, a pair counts in either order.")
+        return found
 
     def warnings(self) -> list[str]:
-        """Name the acts whose figures should not be trusted, then pass on the notes."""
+        """Name the acts whose figures should not be trusted."""
         learned = self.pooled.filter(~pl.col("action").is_in(list(self.rare_acts)))
         scarce = learned.filter(pl.col("labelled_bouts") < FEW_BOUTS)["action"]
         said = [*rare_warning(self.rare_acts), *weak_warning(dict(learned["action", "f1"].rows()))]
@@ -95,7 +99,20 @@ class Agreement(Result):
                 f"Fewer than {FEW_BOUTS} scored bouts test {listing(scarce)}, so chance moves "
                 "these figures a lot."
             )
-        return [*said, *self.notes]
+        return [*said, *self._bias_warning()]
+
+    def _bias_warning(self) -> list[str]:
+        """Name the acts whose total time is off by more than chance: a good F1 can hide that."""
+        bias = pl.col("bias_s")
+        margin = (pl.col("upper_limit_s") - bias) / pl.col("videos").sqrt()
+        biased = metrics.time_agreement(self.counts).filter(
+            pl.col("action").is_in(self.pooled.filter(pl.col("f1") >= WEAK_F1)["action"].to_list()),
+            bias.abs() > pl.max_horizontal(margin, LARGE_BIAS * pl.col("mean_labelled_s")),
+            margin.is_not_null(),
+        )
+        shares = biased.select("action", bias / pl.col("mean_labelled_s")).rows()
+        acts = listing(f"{action} ({share:+.0%})" for action, share in shares)
+        return [f"Predicted time differs from scored time for {acts}."] if shares else []
 
     def plot_ethogram(self, video_id: str | None = None) -> Figure:
         """Draw the scored and the predicted bouts of a video; the first, if none is named."""

@@ -33,7 +33,8 @@ def sample_clips(videos: Sequence[Video], bouts: pl.DataFrame) -> list[Clip]:
     """Pick the surest, a typical and the least sure predicted bout of each action."""
     by_id = {video.video_id: video for video in videos}
     by_action = []
-    for _, found in bouts.sort("action", "confidence").group_by("action", maintain_order=True):
+    commonest_first = bouts.sort(-pl.len().over("action").cast(int), "action", "confidence")
+    for found in commonest_first.partition_by("action"):
         kinds = {round(share * (len(found) - 1)): kind for kind, share in SAMPLES.items()}
         by_action.append([_sample(kind, by_id, found, row) for row, kind in kinds.items()])
     return _within_limit(by_action)
@@ -57,8 +58,10 @@ def error_clips(videos: Sequence[Video], predicted: pl.DataFrame) -> list[Clip]:
             if clip.kind not in chosen or seconds > chosen[clip.kind][0]:
                 chosen[clip.kind] = (seconds, clip)
     kinds = (AGREED, FALSE_ALARM, MISSED)
+    # The player opens on the first clip, which should show an act that the model has learned.
+    names = sorted(best, key=lambda name: (-best[name].get(AGREED, (0,))[0], name))
     return _within_limit(
-        [[best[name][kind][1] for kind in kinds if kind in best[name]] for name in sorted(best)]
+        [[best[name][kind][1] for kind in kinds if kind in best[name]] for name in names]
     )
 
 

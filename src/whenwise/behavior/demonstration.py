@@ -54,13 +54,14 @@ def demo(out: PathLike, *, overwrite: bool = False, jobs: int | None = None) -> 
 def _write_study(folder: Path) -> None:
     names = [f"sim{number:02}" for number in range(1, 2 * VIDEOS + 1)]
     videos = [simulate_video(LAB, name, seconds=SECONDS) for name in names]
-    _write_videos(videos[:VIDEOS], folder / "poses", folder / "scored.csv")
-    _write_videos(videos[VIDEOS:], folder / "new_poses", folder / "new_scored.csv")
+    write_videos(videos[:VIDEOS], folder / "poses", folder / "scored.csv")
+    write_videos(videos[VIDEOS:], folder / "new_poses", folder / "new_scored.csv")
     table = {"video_id": names, "fps": LAB.fps, "group": ["morning", "evening"] * VIDEOS}
     write_csv(pl.DataFrame(table), folder / "videos.csv")
 
 
-def _write_videos(videos: Sequence[Video], poses: Path, labels: Path) -> None:
+def write_videos(videos: Sequence[Video], poses: Path, labels: Path) -> None:
+    """Write a DeepLabCut file for each video into `poses`, and all their bouts as one table."""
     for video in videos:
         write_deeplabcut(video, poses / f"{video.video_id}.csv")
     scored = [

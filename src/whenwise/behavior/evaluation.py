@@ -34,7 +34,8 @@ class Evaluation(Agreement):
     files: VideoFiles
 
     def summary(self) -> Summary:
-        return Summary(self.findings(counted(len(self.videos), "video")), self.warnings())
+        found = self.findings(counted(len(self.videos), "video"))
+        return Summary(found, [*self.notes, *self.warnings()])
 
     def write(self, folder: Path) -> None:
         write_json(self.scores, folder / "scores.json")
@@ -134,8 +135,8 @@ def _on_the_model(videos: Sequence[Video], known: Provenance) -> list[str]:
     notes = []
     if seen := [video.video_id for video in videos if video.video_id in known.training_videos]:
         notes.append(
-            f"The model was trained on {listing(seen, most=4)}, so these scores are too high. "
-            "Report those of `train`, or evaluate on other videos."
+            f"The model was trained on {len(seen):,} of these videos ({listing(seen, most=4)}), so "
+            "the scores are too high. Report those from training, or evaluate on other videos."
         )
     scored = {act.action for video in videos for act in video.scored_acts or ()}
     if unknown := sorted(scored - {*known.actions, *known.rare_acts}):
@@ -144,16 +145,15 @@ def _on_the_model(videos: Sequence[Video], known: Provenance) -> list[str]:
 
 
 def _mismatches(videos: Sequence[Video], found: _Predicted) -> list[str]:
-    """Say which predictions the labels cannot judge."""
-    acts = {act for video in videos for act in video.scored_acts or ()}
-    scored = {act.action for act in acts}
+    """Say where predictions and labels are not about the same videos, acts or animals."""
+    scored = {act.action for video in videos for act in video.scored_acts or ()}
     bouts = found.bouts.filter(pl.col("video_id").is_in([video.video_id for video in videos]))
     animals = {SELF, *(animal for video in videos for animal in video.animals)}
     notes = []
+    if not found.videos and (absent := {v.video_id for v in videos} - set(bouts["video_id"])):
+        notes.append(f"bouts.csv has no row for {listing(sorted(absent))}, so all there is missed.")
     if unscored := set(bouts["action"]) - scored:
         notes.append(f"Predicted but not scored, so left out: {listing(sorted(unscored))}.")
     if strangers := {*bouts["agent_id"], *bouts["target_id"]} - animals:
         notes.append(f"The labels know no {listing(sorted(strangers))}; those bouts are left out.")
-    if any(not video.directed for video in videos) and any(act.target != SELF for act in acts):
-        notes.append("Where the labels or the model name no actor, a pair counts in either order.")
     return notes

@@ -16,7 +16,6 @@ from whenwise.core.report import Html, embed_json
 
 SKETCH_FPS = 15
 STEPS_PER_BODY = 100  # a sketch holds whole numbers, in these parts of a body length
-SKETCH_REACH = 32_000
 LEAD_S, LONGEST_S = 1.0, 6.0  # a clip begins this early, and shows at most this much of a bout
 WIDTH, HEIGHT = 640, 480
 NARROWEST_BODIES = 3  # the least that the picture spans, so a still animal is not all jitter
@@ -33,8 +32,8 @@ def sketch(video: Video) -> pl.DataFrame:
     columns = [pl.Series("frame", frames)]
     places = np.ndindex(poses.shape[1:])
     for name, place in zip(product(video.animals, video.parts, "xy"), places, strict=True):
-        steps = np.clip(np.rint(poses[:, *place] / unit), -SKETCH_REACH, SKETCH_REACH)
-        columns.append(pl.Series("/".join(name), steps, nan_to_null=True).cast(pl.Int16))
+        steps = pl.Series("/".join(name), np.rint(poses[:, *place] / unit))
+        columns.append(steps.cast(pl.Int32, strict=False))  # a lost point becomes null
     return pl.DataFrame(columns)
 
 
@@ -44,7 +43,7 @@ def _stride(video: Video) -> int:
 
 def player(clips: Sequence[Clip], sketcher: Sketcher) -> Html | None:
     """Build the player; None if no clip has poses. Each video's sketch is asked for once."""
-    encoded = {}
+    encoded: dict[Clip, dict[str, Any] | None] = {}
     by_video = sorted(clips, key=lambda clip: clip.video.video_id)
     for video, its_clips in groupby(by_video, lambda clip: clip.video):
         if (poses := sketcher(video)) is not None:
@@ -72,8 +71,8 @@ def _encode(clip: Clip, poses: pl.LazyFrame) -> dict[str, Any] | None:
     animals = list(dict.fromkeys("/".join(name[:-2]) for name in names))
     parts = list(dict.fromkeys(name[-2] for name in names))
     frames = table["frame"].to_numpy()
-    points = table.drop("frame").cast(pl.Float64).to_numpy()
-    points = points.reshape(len(frames), len(animals), len(parts), 2)
+    values = table.drop("frame").cast(pl.Float64).to_numpy()
+    points = values.reshape(len(frames), len(animals), len(parts), 2)
     actors = points[:, [animal in clip.act[:2] for animal in animals]]
     if np.isnan(actors).all():
         return None

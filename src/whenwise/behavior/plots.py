@@ -18,11 +18,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-WIDTH = 6.4  # inches; narrow enough to be read on a phone
+WIDTH = 5.3  # inches; the widest that a phone shows without scrolling
+BAR_OPACITY = 0.65  # lets the dots stand out
 MARKERS = "os^Dv<>Ph"
-ETHOGRAM_COLUMNS = 1500
+ETHOGRAM_COLUMNS = 400  # about one to a pixel; a browser would skip thinner ones
 MOST_ETHOGRAM_ROWS = 16  # beyond this, the animals share one row for each action
 NOTHING = "nothing"
+ROUND_SECONDS = (0, *(step * 10**power for power in range(6) for step in (1, 2, 5)))
 
 
 def ethogram(video: Video, predicted: pl.DataFrame) -> Figure:
@@ -47,6 +49,7 @@ def ethogram(video: Video, predicted: pl.DataFrame) -> Figure:
     axes.imshow(np.concatenate(image), aspect="auto", interpolation="none", extent=extent, zorder=2)
     axes.set_yticks(range(len(rows)), [plain(label) for label in rows])
     axes.set_xlabel(f"Time ({unit})")
+    axes.hlines(np.arange(len(rows)) - 0.5, *extent[:2], color=PALE, linewidth=0.5)
     for name, (_, shade) in layers.items():
         axes.plot([], [], "s", color=shade, label=name)
     _shade_unscored(axes, video, stop, frames)
@@ -108,12 +111,12 @@ def confusions(cells: pl.DataFrame) -> Figure:
     for labelled, predicted, count in cells.iter_rows():
         frames[index[labelled], index[predicted]] = count
     shares = frames / np.maximum(frames.sum(axis=1, keepdims=True), 1)
-    figure, axes = new_figure(1.5 + 0.32 * len(index), max(WIDTH, 0.5 * len(index)))
+    figure, axes = new_figure(1.5 + 0.32 * len(index), max(WIDTH, 1.3 + 0.44 * len(index)))
     axes.pcolormesh(range(len(index)), range(len(index)), shares, cmap="Blues", vmin=0, vmax=1)
     for row, column in np.argwhere(frames):
         ink = "white" if shares[row, column] > 0.55 else INK
         label = f"{frames[row, column]:,.0f}"
-        axes.text(column, row, label, color=ink, size=8, ha="center", va="center", in_layout=False)
+        axes.text(column, row, label, color=ink, size=7, ha="center", va="center", in_layout=False)
     _name_rows(axes, [*actions, NOTHING])
     names = [plain(action, 18) for action in [*actions, NOTHING]]
     axes.set_xticks(range(len(index)), names, rotation=30, ha="right")
@@ -122,22 +125,28 @@ def confusions(cells: pl.DataFrame) -> Figure:
 
 
 def time_agreement(seconds: pl.DataFrame) -> Figure:
-    """Draw predicted against scored seconds, with a mark for each video and action."""
+    """Draw predicted against scored seconds, on square-root axes that leave room for rare acts."""
     figure, axes = new_figure(4.2, WIDTH)
     by_action = seconds.sort("action").group_by("action", maintain_order=True)
     for number, ((action,), videos) in enumerate(by_action):
         marks = (videos["labelled_s"], videos["predicted_s"], MARKERS[number % len(MARKERS)])
-        axes.plot(*marks, color=colour(number), alpha=0.8, label=plain(action), clip_on=False)
+        axes.plot(
+            *marks, color=colour(number), mec=INK, mew=0.4, label=plain(action), clip_on=False
+        )
     top = 1.05 * max([*seconds["labelled_s"], *seconds["predicted_s"], 1])
     axes.plot([0, top], [0, top], color=GREY, linewidth=1, zorder=0)
     axes.set(xlim=(0, top), ylim=(0, top), xlabel="Scored (s)", ylabel="Predicted (s)")
+    ticks = [tick for tick in ROUND_SECONDS if tick == 0 or top / 100 < tick <= top]
+    for scale, axis in ((axes.set_xscale, axes.xaxis), (axes.set_yscale, axes.yaxis)):
+        scale("function", functions=(lambda s: np.sqrt(np.maximum(s, 0)), np.square))
+        axis.set_ticks(ticks)
     _legend(figure, axes)
     return figure
 
 
 def time_budget(budget: pl.DataFrame) -> Figure:
     """Draw each group's mean time in each action, with a dot for each video."""
-    return _bars_with_dots(budget, "action", "s_per_min", "Seconds per minute tracked")
+    return _bars_with_dots(budget, "action", "s_per_min", "Seconds per minute")
 
 
 def missing_points(missing: pl.DataFrame) -> Figure:
@@ -154,7 +163,8 @@ def _bars_with_dots(table: pl.DataFrame, row: str, value: str, label: str) -> Fi
     for number, ((group,), rows) in enumerate(groups.items()):
         places = np.searchsorted(names, rows[row].to_list()) - 0.4 + height * (number + 0.5)
         means = rows.group_by(place=pl.Series(places)).agg(pl.col(value).mean()).sort("place")
-        axes.barh(means["place"], means[value], height, color=colour(number), label=plain(group))
+        shade = (colour(number), BAR_OPACITY)
+        axes.barh(means["place"], means[value], height, color=shade, label=plain(group))
         axes.plot(rows[value], places, ".", color=INK, markersize=4, alpha=0.6, clip_on=False)
     _name_rows(axes, names)
     axes.set(xlim=(0, None), xlabel=label)
@@ -170,4 +180,4 @@ def _name_rows(axes: Axes, names: Sequence[str]) -> None:
 
 def _legend(figure: Figure, axes: Axes) -> None:
     entries = axes.get_legend_handles_labels()
-    figure.legend(*entries, loc="outside upper right", ncols=4, frameon=False, fontsize=9)
+    figure.legend(*entries, loc="outside upper right", ncols=3, frameon=False, fontsize=9)

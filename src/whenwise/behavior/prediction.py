@@ -37,7 +37,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 STRETCHES_SHOWN = 10
-FRAMES_WORTH_WORKERS = 200_000  # with fewer, starting processes takes longer than the work
+# With fewer frames than these, starting worker processes takes longer than it saves.
+WORKERS_FOR_TREES, WORKERS_FOR_NETWORKS = 500_000, 50_000
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,10 @@ class Prediction(Result):
     @cached_property
     def to_score(self) -> pl.DataFrame:
         """`to_score.csv`: the stretches that a person should score next, best first."""
-        return rank_stretches(pl.concat(found.doubts for found in self.findings))
+        unscored = [
+            one for one in self.findings if one.video.scored_stretches or not one.trained_on
+        ]
+        return rank_stretches(pl.concat(found.doubts for found in unscored or self.findings))
 
     @cached_property
     def tracking(self) -> pl.DataFrame:
@@ -182,8 +186,9 @@ class Prediction(Result):
 
     def _next_section(self) -> list[Section]:
         intro = (
-            "The model is most in doubt in these stretches. To improve it, score every act in "
-            "them and train again; to_score.csv has the whole list."
+            "The model is most in doubt in these stretches; to_score.csv has the whole list. Score "
+            "every act in them, give their times as scored_start_s and scored_stop_s in --metadata "
+            "so that the rest of each video stays unscored, and train again."
         )
         first = self.to_score.drop("start_frame", "stop_frame").head(STRETCHES_SHOWN)
         return [Section("What to score next", [intro, report.table(first)])] if len(first) else []
@@ -239,8 +244,9 @@ def _examine_all(
     model: Model, videos: Sequence[Video], bin_s: float, files: VideoFiles, run: Run
 ) -> tuple[list[Findings], list[Failure]]:
     """Predict each video, and put its large files away before the next one comes in."""
-    device = run.device if model.classifier.has_networks else "cpu"
-    if sum(video.n_frames for video in videos) < FRAMES_WORTH_WORKERS:
+    networks = model.classifier.has_networks
+    device = run.device if networks else "cpu"
+    if sum(v.n_frames for v in videos) < (WORKERS_FOR_NETWORKS if networks else WORKERS_FOR_TREES):
         run = replace(run, jobs=1)
     findings, failures = [], []
     outcomes = run.stream(partial(examine, model.classifier, bin_s, device), videos, "Predicting")

@@ -129,7 +129,10 @@ def _time_agreement(result: Agreement) -> Section:
         [
             "A comparison of groups usually rests on each video's total time in an act. "
             "On the diagonal, the model and the scorer give the same total.",
-            Plot.of(result.plot_time_agreement(), "One mark for each video and act."),
+            Plot.of(
+                result.plot_time_agreement(),
+                "One mark for each video and act, on square-root axes.",
+            ),
             table(
                 metrics.time_agreement(result.counts),
                 "Bias is predicted minus scored time. About 95% of videos lie within the limits.",
@@ -179,8 +182,8 @@ def tracking_section(tracking: pl.DataFrame, draw: Callable[[], Figure]) -> Sect
     if (tracking["percent_points_missing"] > 0).any():
         blocks = [Plot.of(draw(), "Bars are means and dots are videos, before gaps are bridged.")]
     caption = (
-        "Untracked is the time in which the worst-tracked animal has no point at all; nothing is "
-        "reported for it then. A swap is a frame at which two animals seem to trade names."
+        "Untracked is the time in which the worst-tracked animal has no point at all. "
+        "A swap is a frame at which two animals seem to trade names."
     )
     worst_first = tracking.sort("percent_points_missing", descending=True, maintain_order=True)
     return Section("Tracking quality", [*blocks, table(worst_first, caption)])

@@ -139,11 +139,9 @@ def _track(stage: Stage, lab: Lab) -> Poses:
     """Place the lab's points on each animal, in pixels, with a tracker's faults."""
     poses = np.empty((stage.n_frames, lab.n_animals, len(lab.parts), 2), dtype=np.float32)
     for animal in range(lab.n_animals):
-        centre, heading, stretch, nod = (
-            state[:, animal] for state in (stage.centre, stage.heading, stage.stretch, stage.nod)
-        )
-        frame = stage.rng.normal(1, 0.05) * np.exp(1j * heading)
-        stretch = _smooth(stretch, lab.fps)
+        centre, nod = stage.centre[:, animal], stage.nod[:, animal]
+        frame = stage.rng.normal(1, 0.05) * np.exp(1j * stage.heading[:, animal])
+        stretch = _smooth(stage.stretch[:, animal], lab.fps)
         touching = (np.abs(stage.centre - centre[:, None]) < 1).sum(axis=1) > 1
         hidden = _spells(stage, np.full(stage.n_frames, HIDDEN_S / HIDDEN_EVERY_S), HIDDEN_S)
         for index, part in enumerate(lab.parts):
@@ -173,7 +171,7 @@ def _smooth(values: NDArray[np.float64], fps: float) -> NDArray[np.float64]:
 
 def _error(stage: Stage, lab: Lab) -> NDArray[np.complex128]:
     size = np.where(stage.rng.random(stage.n_frames) < STRAY_CHANCE, 20, 1) * lab.noise
-    return size * stage.rng.standard_normal(2 * stage.n_frames).view(np.complex128)
+    return np.asarray(size * stage.rng.standard_normal(2 * stage.n_frames).view(np.complex128))
 
 
 def _spells(stage: Stage, share: NDArray[np.float64], typical_s: float) -> NDArray[np.bool_]:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import polars as pl
 
 from whenwise.behavior import metrics, plots, report
-from whenwise.behavior.agreement import Agreement
+from whenwise.behavior.agreement import WEAK_F1, Agreement
 from whenwise.behavior.dataset import Study, Video
 from whenwise.behavior.fitting import Fitted, fit_classifier
 from whenwise.behavior.inputs import Videos, bout_table, open_study, with_tracking
@@ -38,6 +39,7 @@ from whenwise.core.tables import TableSource
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+AMPLE_BOUTS = 50  # an act that fails with fewer is put down to too few examples
 REPORT_S = 4.0  # kept back from a time limit, for starting up and for the report
 
 
@@ -69,7 +71,8 @@ class Training(Agreement):
         found = self.findings(
             tested if self.fitted.facts["kept_whole"] else "held-out blocks of time"
         )
-        return Summary([*found, f"The model learned from {self._material()}."], self.warnings())
+        found.append(f"The model learned from {self._material()}.")
+        return Summary(found, [*self.warnings(), *self.notes])
 
     def write(self, folder: Path) -> None:
         self.model.write(folder / "model")
@@ -101,7 +104,7 @@ class Training(Agreement):
             f"{listing(f'{rate:g}' for rate in rates)} frames per second.",
             f"Where the tracker gave a confidence, points below {model.min_confidence:g} counted "
             f"as missing; gaps of up to {model.max_gap_s:g} s were bridged.",
-            *self.fitted.facts["sentences"],
+            *cast(list[str], self.fitted.facts["sentences"]),
             f"Out of fold, the mean over acts{' and labs' if len(labs) > 1 else ''} of frame-wise "
             f"F1 was {self.scores['mean_f1']:.3f}.",
             software_sentence(["LightGBM", *["torch"] * model.classifier.has_networks], model.seed),
@@ -191,20 +194,13 @@ def _result(
 ) -> Training:
     tested = [video for video in study.scored if video.video_id in fitted.bouts]
     bouts = bout_table(tested, fitted.bouts)
-    by_action = metrics.act_scores(metrics.tally(tested, bouts), ["action"]).drop_nulls("f1")
-    f1 = {
-        name: score
-        for name, score in by_action["action", "f1"].rows()
-        if name not in fitted.rare_acts
-    }
-    model = Model(
-        fitted.classifier, fitted.rare_acts, f1, options.min_confidence, options.max_gap_s, seed
-    )
+    f1, rare_acts = _learned_and_rare(metrics.tally(tested, bouts), study.scored, fitted)
+    model = Model(fitted.classifier, rare_acts, f1, options.min_confidence, options.max_gap_s, seed)
     on_tracks = group_notes({quality.video_id: quality.warnings() for quality in qualities})
     return Training(
         videos=tested,
         bouts=bouts,
-        rare_acts=fitted.rare_acts,
+        rare_acts=rare_acts,
         notes=[*fitted.notes, *study.notes, *on_tracks],
         failures=study.failures,
         model=model,
@@ -213,3 +209,14 @@ def _result(
         qualities=qualities,
         preset=preset,
     )
+
+
+def _learned_and_rare(
+    counts: pl.DataFrame, videos: Sequence[Video], fitted: Fitted
+) -> tuple[dict[str, float], dict[str, int]]:
+    """Give the F1 of the acts that had enough bouts, and the number of bouts of the others."""
+    f1 = dict(metrics.act_scores(counts, ["action"]).drop_nulls("f1")["action", "f1"].rows())
+    bouts = Counter(a for video in videos if video.bouts is not None for a in video.bouts["action"])
+    failed = {a: bouts[a] for a, score in f1.items() if score < WEAK_F1 and bouts[a] < AMPLE_BOUTS}
+    rare = dict(sorted((fitted.rare_acts | failed).items()))
+    return {action: score for action, score in f1.items() if action not in rare}, rare

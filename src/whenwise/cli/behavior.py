@@ -14,7 +14,7 @@ _LABELS_HELP = "BORIS, BENTO or Caltech files, a table of bouts, or a folder of 
 
 Inputs = Annotated[
     list[Path],
-    typer.Argument(metavar="INPUT...", help="Pose files, folders of them, or a MABe folder."),
+    typer.Argument(metavar="INPUT", help="Pose files, folders of them, or a MABe folder."),
 ]
 Labels = Annotated[Path | None, typer.Option("--labels", metavar="PATH", help=_LABELS_HELP)]
 Fps = Annotated[
