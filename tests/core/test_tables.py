@@ -98,11 +98,11 @@ def test_spss_stata_and_sas(tmp_path, suffix, writer):
     assert_frame_equal(read_table(tmp_path / f"t.{suffix}"), expected, check_dtypes=False)
 
 
-def test_labelled_codes_become_categories_but_event_flags_stay(tmp_path):
-    labels = {"stage": {1: "early", 2: "late"}, "died": {0: "alive", 1: "dead"}}
-    frame = pd.DataFrame({"stage": [1, 2], "died": [1, 0]})
+def test_codes_become_their_labels_where_all_have_one(tmp_path):
+    labels = {"pain": {0: "none at all"}, "status": {0: "dead", 1: "alive"}}
+    frame = pd.DataFrame({"pain": [0, 7], "status": [1, 0]})
     pyreadstat.write_sav(frame, tmp_path / "t.sav", variable_value_labels=labels)
-    assert read_table(tmp_path / "t.sav").rows() == [("early", 1), ("late", 0)]
+    assert read_table(tmp_path / "t.sav").rows() == [(0, "alive"), (7, "dead")]
 
 
 def test_pandas_tables_keep_gaps_categories_and_a_named_index():

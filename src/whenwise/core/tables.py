@@ -169,14 +169,14 @@ def _read_workbook(path: Path, expect: Collection[str]) -> pl.DataFrame:
 
 
 def _read_statistics_file(path: Path) -> pl.DataFrame:
-    """SPSS, Stata or SAS. Codes become their labels, unless they are 0/1 or some have none."""
+    """SPSS, Stata or SAS. Codes become their labels, in columns where every code has one."""
     import pyreadstat
 
     read = getattr(pyreadstat, STATISTICS_READERS[path.suffix.lower()])
     table, details = read(str(path), output_format="polars")
     for name, labels in details.variable_value_labels.items():
         codes = set(table[name].drop_nulls().unique())
-        if codes <= set(labels) and not codes <= {0, 1}:
+        if codes <= set(labels):
             worded = {code: labels[code] for code in codes}
             table = table.with_columns(table[name].replace_strict(worded, return_dtype=pl.String))
     return _named(table, table.columns, path)
