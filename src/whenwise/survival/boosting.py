@@ -15,7 +15,7 @@ from whenwise.survival.targets import INTERVALS, Loss, Task, horizon, make_task
 from whenwise.survival.trees import Trees, library, tree_inputs, with_setting
 
 PATIENCE = 0.05  # as a share of the most rounds
-MIN_PATIENCE = 30
+MIN_PATIENCE = 12
 MAX_CELLS = 120_000_000  # examples times columns; beyond it, each fold takes a sample of its own
 _OBJECTIVES: dict[str, tuple[str, dict[Loss, str]]] = {
     "lightgbm": ("objective", {"squared": "l2", "binary": "binary", "poisson": "poisson"}),

@@ -19,7 +19,7 @@ START_VARIANCE = 0.02
 MAX_VARIANCE = 1.0  # keeps coefficients finite where the columns separate the outcomes
 SHARED_WEIGHT = 2.0  # degrees of freedom that pull a column's penalty to that of its kind
 MAX_STEPS = 12
-TOLERANCE = 5e-3
+TOLERANCE = 0.02  # the spread of the last step in log hazard; the next would be far smaller
 
 
 def fit_cox(training: Training, splines: bool, deadline: Deadline) -> CoxModel:

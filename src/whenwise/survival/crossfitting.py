@@ -20,7 +20,7 @@ from whenwise.survival.fold import Training
 from whenwise.survival.member import NETWORKS, Member, Model
 from whenwise.survival.search import fit_searched
 
-CENTRING_ROWS = 2000
+CENTRING_ROWS = 1000
 SEEDS_PER_FOLD = 100
 FITTING_SHARE = 0.6  # of a task's time; the rest is for predicting the held-out rows
 IMPORT_SECONDS = 2.5  # a library is not loaded with less time than this left

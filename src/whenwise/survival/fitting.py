@@ -19,7 +19,7 @@ from whenwise.survival.encode import Encoder
 from whenwise.survival.ensemble import Ensemble, FoldModel
 from whenwise.survival.member import Output
 from whenwise.survival.method import MemberScore, Method, describe_method, score_members
-from whenwise.survival.portfolio import FOLDS, PLAIN_COX, can_split, portfolio
+from whenwise.survival.portfolio import PLAIN_COX, can_split, portfolio, usual_folds
 from whenwise.survival.recipes import Recipe, apply_recipe, hidden_from_networks
 from whenwise.survival.weighting import choose_blend
 
@@ -77,7 +77,7 @@ def fit_ensemble(
     """Cross-fit the preset's members, blend them, and calibrate curves on the blend."""
     run = run or Run()
     cohort = replace(cohort, features=apply_recipe(cohort.features, recipe))
-    split = make_folds(cohort, folds or FOLDS[preset], seed, recipe)
+    split = make_folds(cohort, folds or usual_folds(preset, len(cohort)), seed, recipe)
     planned = portfolio(preset, cohort.event)
     members = crossfit_members(planned, split, deadline.share(MEMBERS_SHARE), run)
     outputs = tuple(

@@ -9,7 +9,6 @@ from whenwise.survival.member import NETWORKS, Member, Target
 MIN_AB_ROWS = (200, 50)  # events and censored rows, below which A and B cannot be judged
 FAST_AB_EVENTS = 10_000  # A and B pay only on large tables, so `fast` tries them only there
 SMALL_COHORT, LARGE_COHORT = 5_000, 20_000
-FOLDS: dict[Preset, int] = {"fast": 5, "default": 5, "best": 10}
 
 _SAMPLED = {"bagging_fraction": 0.7, "bagging_freq": 1, "feature_fraction": 0.5, "max_bin": 63}
 _SHALLOW = {**_SAMPLED, "learning_rate": 0.08, "num_leaves": 6, "lambda_l2": 10}
@@ -178,6 +177,13 @@ def portfolio(preset: Preset, event: Flags) -> list[Member]:
         for member in members
         if split or member.outputs[0].pool == "direct"
     ]
+
+
+def usual_folds(preset: Preset, rows: int) -> int:
+    """Return the number of folds when none is asked for. More folds leave more rows to learn on."""
+    if preset == "best":
+        return 10
+    return 3 if preset == "fast" and rows >= SMALL_COHORT else 5
 
 
 def can_split(event: Flags) -> bool:
