@@ -53,6 +53,11 @@ class Body:
         """Return the places, with NaN for parts that say nothing about the axis."""
         return np.array(self.places, dtype=np.float32)
 
+    def midline(self) -> Floats:
+        """Return the places, with NaN also for the parts on the left and on the right."""
+        sided = [part.endswith(("left", "right")) for part in self.parts]
+        return np.where(sided, np.nan, self.place_array())
+
 
 def usual_place(part: str) -> float | None:
     """Say where a part with a canonical name lies along a rodent's body."""

@@ -53,7 +53,10 @@ class _Animal:
 
 
 def describe(clips: Clips, body: Body) -> Floats:
-    """Compute the features as [clips, features, frames], with NaN where a part is lacking."""
+    """Compute the features as [clips, features, frames].
+
+    A lacking part of the midline is put in its usual place; any other gives NaN.
+    """
     return np.concatenate([values for _, values in _blocks(clips, body)], axis=1, dtype=np.float32)
 
 
@@ -83,8 +86,22 @@ def _animal(clips: Clips, role: int, body: Body) -> _Animal:
     velocity = _rate(centre)
     # An animal tracked as one point faces the way that it moves.
     heading = _unit(np.where(axis == 0, velocity, axis))
-    seen, clearance = clips.seen[:, role], clips.clearance[:, role]
+    # A part that this skeleton lacks is not an occlusion, so it is as visible as the others are.
+    lacking = np.isnan(points[..., :1])
+    seen, clearance = (
+        _like_the_rest(one[:, role], lacking) for one in (clips.seen, clips.clearance)
+    )
+    if lacking.any():
+        points = np.where(lacking, centre + axis * (body.midline()[:, None] - 0.5), points)
     return _Animal(points, seen, clearance, centre, axis, velocity, heading.conj())
+
+
+def _like_the_rest(values: Floats, lacking: np.ndarray) -> Floats:
+    if not lacking.any():
+        return values
+    others = np.maximum((~lacking).sum(axis=1, keepdims=True, dtype=np.float32), 1)
+    mean = np.where(lacking, 0, values).sum(axis=1, keepdims=True) / others
+    return np.where(lacking, mean, values)
 
 
 def _posture(animal: _Animal, body: Body) -> Iterator[Block]:

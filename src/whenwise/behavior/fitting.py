@@ -22,14 +22,11 @@ from whenwise.behavior.scenes import Layout
 from whenwise.behavior.specialist import Specialist
 from whenwise.behavior.splits import Split, split_videos
 from whenwise.behavior.tracks import RATE, make_tracks
-from whenwise.behavior.tuning import learn_decoder, learn_weights
+from whenwise.behavior.tuning import FEWEST_BOUTS, learn_decoder, learn_weights
 from whenwise.behavior.validation import Trial, cross_decode, hold_trial
 from whenwise.core.errors import InputError, counted, listing
 from whenwise.core.options import NO_DEADLINE, Deadline, Preset
 from whenwise.core.run import Run
-
-FEWEST_BOUTS = 10
-"""An act with fewer labelled bouts is named as too rare to learn."""
 
 
 @dataclass(frozen=True)
@@ -112,24 +109,10 @@ def _prepare(video: Video, index: int, body: Body) -> _Prepared:
 def _courses(
     examples: Sequence[Example], body: Body, start_from: Classifier | None
 ) -> list[Course]:
-    """Divide the examples into self and pair acts, keeping the acts that ever happen."""
-    earlier = (
-        {one.layout.roles: one.members for one in start_from.specialists} if start_from else {}
-    )
-    courses = []
-    for roles in (1, 2):
-        own = [example for example in examples if len(example.scene.animals) == roles]
-        actions = {
-            action
-            for example in own
-            for action, shares in example.labels.items()
-            if shares[example.usable].any()
-        }
-        own = [one.keeping(actions) for one in own if actions & one.labels.keys()]
-        if own:
-            details = varying([example.scene.details for example in own])
-            layout = Layout(body, roles, tuple(details), tuple(sorted(actions)))
-            courses.append(Course(layout, own, earlier.get(roles, {})))
+    """Divide the examples into self and pair acts."""
+    earlier = {one.layout.roles: one for one in start_from.specialists} if start_from else {}
+    both = (_course(examples, body, roles, earlier.get(roles)) for roles in (1, 2))
+    courses = [course for course in both if course.examples]
     if not courses:
         raise InputError(
             "No labelled bout lies where its animals are tracked",
@@ -138,11 +121,29 @@ def _courses(
     return courses
 
 
+def _course(
+    examples: Sequence[Example], body: Body, roles: int, earlier: Specialist | None
+) -> Course:
+    """Keep the scored acts that ever happen, and those that the starting model knows already."""
+    members, rules = (earlier.members, earlier.decoder.pooled) if earlier else ({}, {})
+    own = [one for one in examples if len(one.scene.animals) == roles and one.usable.any()]
+    actions = {
+        action
+        for example in own
+        for action, shares in example.labels.items()
+        if action in rules or shares[example.usable].any()
+    }
+    own = [one.keeping(actions) for one in own if actions & one.labels.keys()]
+    details = varying([example.scene.details for example in own])
+    return Course(Layout(body, roles, tuple(details), tuple(sorted(actions))), own, members, rules)
+
+
 def _specialist(course: Course, trained: Mapping[str, Trained], trial: Trial) -> Specialist:
     weights = learn_weights(trial.evidence)
     members = {name: one.member for name, one in trained.items()}
     named = dict(zip(trained, weights.tolist(), strict=True))
-    return Specialist(course.layout, members, named, learn_decoder(trial.evidence, weights))
+    decoder = learn_decoder(trial.evidence, weights, course.earlier_rules)
+    return Specialist(course.layout, members, named, decoder)
 
 
 def _assemble(
@@ -202,7 +203,7 @@ def _notes(
     if start_from:
         if left := sorted(set(start_from.acts) - set(classifier.acts)):
             notes.append(
-                f"These labels do not show {listing(left)}, so only the starting model finds that."
+                f"The new model leaves out {listing(left)}, which these labels do not cover."
             )
         if new := sorted({m for course in courses for m in members if m not in course.earlier}):
             notes.append(f"The starting model had no {listing(new)} for some of these acts.")

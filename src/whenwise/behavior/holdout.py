@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from whenwise.behavior.decode import Rules
 from whenwise.behavior.examples import Example
 from whenwise.behavior.members import Lesson, Member
 from whenwise.behavior.presets import NetworkRecipe, Plan, TreeRecipe
@@ -32,11 +33,12 @@ _LEARNING_SHARE = 0.7  # of a fit's time; predicting the held-out frames takes t
 
 @dataclass(frozen=True, eq=False)
 class Course:
-    """What one specialist learns from, and the members by name that it starts from, if any."""
+    """What one specialist learns from, and the members and rules that it starts from, if any."""
 
     layout: Layout
     examples: Sequence[Example]
     earlier: Mapping[str, Any]
+    earlier_rules: Rules
 
 
 @dataclass(frozen=True, eq=False)

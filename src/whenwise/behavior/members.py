@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from whenwise.behavior import spans
 from whenwise.behavior.body import Floats
 from whenwise.behavior.examples import Example
 from whenwise.behavior.scenes import Flags, Layout, Scene
@@ -34,6 +35,14 @@ class Lesson:
     layout: Layout
     seed: int
     deadline: Deadline = NO_DEADLINE
+
+    def count_bouts(self, action: str) -> int:
+        """Count the bouts of an action in the allowed frames."""
+        return sum(
+            len(spans.of_mask(marks & (example.labels[action] > 0.5)))
+            for example, marks in zip(self.examples, self.allowed, strict=True)
+            if action in example.labels
+        )
 
 
 def load_member(content: Mapping[str, Any], files: Mapping[str, bytes], layout: Layout) -> Member:

@@ -21,7 +21,8 @@ _MEASURES = re.compile(r"^agent\.(.*\.span|length|speed|turning|[^.]*\.x)$")
 _CLIPS, _CLIP_FRAMES = 50, 60
 _SMALLEST_RANGE = 0.15  # body lengths, or log speed; a steadier measure would magnify noise
 _WORST_SHARE = 0.25  # of the measures
-_LOWEST_LIMIT = 0.75
+_SPEED_WEIGHT = 1.5  # its range is wide, since animals both rest and run
+_LOWEST_LIMIT = 0.6
 _LIMIT_MARGIN = 1.5  # times the distance of the oddest training video
 
 
@@ -35,7 +36,8 @@ class Familiar:
     def distance(self, profile: Profile) -> float:
         """Measure the shift from the nearest lab, in units of a measure's 10 to 90% range.
 
-        It is the mean over the quarter of the measures that moved most, and NaN without any.
+        It is the mean over the quarter of the measures that moved most, or the weighted shift in
+        speed if larger, and NaN when the video has no tracked frame.
         """
         shifts = [
             _shift(profile, usual) for usual in self.profiles if usual.keys() & profile.keys()
@@ -75,5 +77,7 @@ def _shift(profile: Profile, usual: Profile) -> float:
     names = sorted(usual.keys() & profile.keys())
     found, expected = (np.array([one[name] for name in names]) for one in (profile, usual))
     ranges = np.maximum(expected[:, 2] - expected[:, 0], _SMALLEST_RANGE)
-    shifts = np.sort(np.abs(found - expected).mean(axis=1) / ranges)
-    return float(shifts[-math.ceil(_WORST_SHARE * len(shifts)) :].mean())
+    shifts = np.abs(found - expected).mean(axis=1) / ranges
+    worst = np.sort(shifts)[-math.ceil(_WORST_SHARE * len(shifts)) :].mean()
+    # A wrong frame rate shows in the speed alone, where the many measures of posture would hide it.
+    return float(max([worst, *_SPEED_WEIGHT * shifts[np.array(names) == "agent.speed"]]))

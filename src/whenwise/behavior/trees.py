@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,8 +19,9 @@ from whenwise.behavior.features import ARENA
 from whenwise.behavior.members import Lesson, Saved
 from whenwise.behavior.presets import TreeRecipe
 from whenwise.behavior.scenes import Layout, Scene, cut_clips
-from whenwise.core.options import Deadline
+from whenwise.core.options import NO_DEADLINE, Deadline
 from whenwise.learners import lightgbm
+from whenwise.learners.rows import Rows
 
 _EVERY = 4  # frames between rows; probabilities are interpolated between them
 # Sideways signs flip with the view, and a part's velocity in one frame is mostly noise.
@@ -38,7 +39,9 @@ _MARGIN = 2 * max(reach for _, reach in _SUMMARIES)
 _TRAINING_WINDOW = 1000
 _PREDICTED_FRAMES = 4000  # at a time, which bounds memory
 _MOST_PASSES = 3  # over a small study, each in another view
-_ROWS_A_SECOND = 5000  # of a time limit
+_ROW_ROUNDS_A_SECOND = 2e6  # a cautious guess; it only matters under a time limit
+_FEWEST_ROWS, _FEWEST_ROUNDS, _BOLDEST_RATE = 3000, 20, 0.3
+_BOUTS_FOR_HALF_TRUST = 50
 _PARAMS = {
     "objective": "binary",
     "num_leaves": 15,
@@ -58,7 +61,7 @@ class Trees:
     Attributes:
         boosters: LightGBM's text, or None for an act that had nothing to learn from.
         offsets: Logits that undo the thinning of each act's rows.
-        earlier: The trees that training started from; their answers are further columns.
+        earlier: The trees that training started from; the boosters correct their logits.
     """
 
     layout: Layout
@@ -127,6 +130,7 @@ class _Columns:
 class _Stack:
     """Trees that are ready to predict, above those that they started from."""
 
+    actions: tuple[str, ...]
     columns: _Columns
     boosters: list[lightgbm.Booster | None]
     offsets: tuple[float, ...]
@@ -136,37 +140,57 @@ class _Stack:
     def of(cls, trees: Trees) -> _Stack:
         boosters = [lightgbm.load(text) if text else None for text in trees.boosters]
         below = cls.of(trees.earlier) if trees.earlier else None
-        return cls(_Columns.of(trees.layout), boosters, trees.offsets, below)
+        return cls(trees.layout.actions, _Columns.of(trees.layout), boosters, trees.offsets, below)
 
     def logits(self, table: Floats) -> Floats:
-        table = self.below.advise(table, self.columns) if self.below else table
         scores = [one.predict(table) if one else np.zeros(len(table)) for one in self.boosters]
-        return np.asarray(np.column_stack(scores) + self.offsets, dtype=np.float32)
+        start = self.below.advise(table, self.columns, self.actions) if self.below else 0
+        return np.asarray(np.column_stack(scores) + self.offsets + start, dtype=np.float32)
 
-    def advise(self, table: Floats, columns: _Columns) -> Floats:
-        """Append these trees' logits to the table of a later model, whose columns may differ."""
+    def advise(self, table: Floats, columns: _Columns, actions: Sequence[str]) -> Floats:
+        """Give logits for a later model's table and acts; 0 for an act that these trees lack."""
         position = {name: index for index, name in enumerate(columns.names)}
         taken = np.array([position.get(name, -1) for name in self.columns.names])
-        own = table.take(taken, axis=1)
-        own[:, taken < 0] = np.nan
-        return np.hstack([table, self.logits(own)])
+        logits = self.logits(np.where(taken < 0, np.nan, table.take(taken, axis=1)))
+        known = dict(zip(self.actions, logits.T, strict=True))
+        return np.column_stack([known.get(act, np.zeros_like(table[:, 0])) for act in actions])
 
 
 def fit_trees(lesson: Lesson, recipe: TreeRecipe, earlier: Trees | None) -> Trees:
-    """Fit a booster for each act, on the frames in which that act was scored."""
+    """Fit a booster for each act where it was scored, on top of what `earlier` says of it."""
     random = np.random.default_rng(lesson.seed)
-    columns = _Columns.of(lesson.layout)
-    rows = int(min(recipe.rows, 2000 + _ROWS_A_SECOND * lesson.deadline.remaining))
-    table, labels, scored = _sample_rows(lesson, columns, rows, random)
-    if earlier:
-        table = _Stack.of(earlier).advise(table, columns)
-    fits = []
-    for act in range(labels.shape[1]):
-        chosen, offset = _thin(labels[:, act], scored[:, act], rows, random)
-        deadline = lesson.deadline.share(1 / (labels.shape[1] - act))
-        fits.append((_boost(table[chosen], labels[chosen, act], recipe, random, deadline), offset))
-    boosters, offsets = zip(*fits, strict=True)
-    return Trees(lesson.layout, boosters, offsets, recipe.flips, earlier)
+    columns, actions = _Columns.of(lesson.layout), lesson.layout.actions
+    recipe = _affordable(recipe, lesson.deadline.remaining / len(actions))
+    table, labels, scored = _sample_rows(lesson, columns, recipe.rows, random)
+    known = set(earlier.layout.actions) & set(actions) if earlier else set()
+    advice = _Stack.of(earlier).advise(table, columns, actions) if earlier and known else None
+    boosters, offsets = [], []
+    for act, action in enumerate(actions):
+        chosen, offset = _thin(labels[:, act], scored[:, act], recipe.rows, random)
+        start = advice[chosen, act] - offset if advice is not None and action in known else None
+        rows = Rows(table[chosen], labels[chosen, act], offset=start)
+        deadline = lesson.deadline.share(1 / (len(actions) - act))
+        own = _cautious(recipe, lesson.count_bouts(action)) if action in known else recipe
+        boosters.append(_boost(rows, own, lesson.seed, deadline) if len(chosen) else None)
+        offsets.append(0.0 if action in known else offset)
+    return Trees(
+        lesson.layout, tuple(boosters), tuple(offsets), recipe.flips, earlier if known else None
+    )
+
+
+def _cautious(recipe: TreeRecipe, bouts: int) -> TreeRecipe:
+    """Correct earlier trees only as far as the new bouts warrant; a handful would mislead."""
+    trust = (bouts + 1) / (bouts + _BOUTS_FOR_HALF_TRUST)
+    return replace(recipe, learning_rate=trust * recipe.learning_rate)
+
+
+def _affordable(recipe: TreeRecipe, seconds: float) -> TreeRecipe:
+    """Take fewer rows and fewer, bolder rounds when an act has too few seconds for the recipe."""
+    share = math.sqrt(min(seconds * _ROW_ROUNDS_A_SECOND / (recipe.rows * recipe.rounds), 1))
+    rounds = max(int(share * recipe.rounds), _FEWEST_ROUNDS)
+    rate = min(recipe.learning_rate * (recipe.rounds / rounds), _BOLDEST_RATE)
+    rows = max(int(share * recipe.rows), _FEWEST_ROWS)
+    return replace(recipe, rounds=rounds, learning_rate=rate, rows=rows)
 
 
 def _sample_rows(
@@ -197,19 +221,21 @@ def _thin(
     return np.sort(np.concatenate(kept)), offset
 
 
-def _boost(
-    table: Floats,
-    labels: NDArray[np.bool_],
-    recipe: TreeRecipe,
-    random: np.random.Generator,
-    deadline: Deadline,
-) -> bytes | None:
-    if not len(table):
-        return None
+def _boost(rows: Rows, recipe: TreeRecipe, seed: int, deadline: Deadline) -> bytes:
     # Neighbouring rows are nearly copies, so leaves need a stronger pull to zero than usual.
-    params = _PARAMS | {"learning_rate": recipe.learning_rate, "lambda_l2": 1 + len(table) / 400}
-    seed = int(random.integers(2**30))
-    booster = lightgbm.fit(table, labels, params, recipe.rounds, seed=seed, deadline=deadline)
+    pull = 1 + len(rows.target) / 400
+    params = _PARAMS | {"learning_rate": recipe.learning_rate, "lambda_l2": pull}
+    if recipe.rounds == _FEWEST_ROUNDS:  # stopping any sooner would leave nothing usable
+        deadline = NO_DEADLINE
+    booster = lightgbm.fit(
+        rows.features,
+        rows.target,
+        params,
+        recipe.rounds,
+        offset=rows.offset,
+        seed=seed,
+        deadline=deadline,
+    )
     return booster.to_bytes()
 
 

@@ -12,13 +12,16 @@ from numpy.typing import NDArray
 
 from whenwise.behavior import spans
 from whenwise.behavior.body import Floats
-from whenwise.behavior.decode import Decoder, Direction, Rule, smooth, tidy
+from whenwise.behavior.decode import Decoder, Direction, Rule, Rules, smooth, tidy
 from whenwise.behavior.scenes import Flags
 from whenwise.behavior.tracks import RATE
 from whenwise.core.selection import greedy_weights
 
 EVERY = 2
 """Evidence keeps one model frame in this many."""
+
+FEWEST_BOUTS = 10
+"""With fewer labelled bouts an act is too rare to learn reliably, or to tune for."""
 
 _RATE = RATE / EVERY
 _LEVELS = 200  # thresholds tried, closer together near 0
@@ -27,7 +30,7 @@ _LOWEST_THRESHOLD = 0.03
 _SMOOTHING_S = (0.0, 0.2, 0.4, 0.8, 1.6)
 _TIDYING_S = (0.0, 0.2, 0.4, 0.8)
 _TIDYING_COST = 0.003  # the F1 that may be given up for fewer, whole bouts
-_PRIOR_BOUTS = 3  # the fallback threshold weighs as much as this many labelled bouts
+_PRIOR_BOUTS = 5  # the fallback threshold weighs as much as this many labelled bouts
 _OVERLAP_SHARE = 0.15  # of an act's frames; less is taken for slips at the edges of bouts
 _MUTUAL_SHARE = 0.05
 _BLEND_ROUNDS = 6
@@ -99,13 +102,16 @@ def learn_weights(evidence: Sequence[Evidence]) -> Floats:
     return weights.astype(np.float32)
 
 
-def learn_decoder(evidence: Sequence[Evidence], weights: Floats) -> Decoder:
-    """Learn a rule for each action over all labs, then one for each lab that leans on it."""
+def learn_decoder(evidence: Sequence[Evidence], weights: Floats, earlier: Rules) -> Decoder:
+    """Learn a rule for each action over all labs, then one for each lab that leans on it.
+
+    The first leans in turn on the rule of the model that training started from, if there is one.
+    """
     pooled: dict[str, Rule] = {}
     labs: dict[str, dict[str, Rule]] = defaultdict(dict)
     for action in sorted({one.action for one in evidence}):
         own = [one for one in evidence if one.action == action]
-        pooled[action] = rule = _learn_rule(join(own), weights, Rule())
+        pooled[action] = rule = _learn_rule(join(own), weights, earlier.get(action, Rule()))
         for one in own:
             labs[one.lab][action] = _learn_rule(one, weights, rule) if len(own) > 1 else rule
     return Decoder(pooled, dict(labs))
@@ -117,10 +123,14 @@ def _learn_rule(evidence: Evidence, weights: Floats, fallback: Rule) -> Rule:
         return replace(fallback, direction=_direction(evidence))
     blend = weights @ evidence.probabilities
     curves = {width: _f1_curve(smooth(blend, width, _RATE), truth) for width in _SMOOTHING_S}
-    smoothing_s = max(curves, key=lambda width: curves[width].max())
-    threshold = _threshold(curves[smoothing_s], len(spans.of_mask(truth)), fallback.threshold)
+    bouts = len(spans.of_mask(truth))
+    few = bouts < FEWEST_BOUTS
+    smoothing_s = fallback.smoothing_s if few else max(curves, key=lambda w: curves[w].max())
+    threshold = _threshold(curves[smoothing_s], bouts, fallback.threshold)
     marked = smooth(blend, smoothing_s, _RATE) > threshold
-    bridged_s, shortest_s = _tidying(marked, truth)
+    bridged_s, shortest_s = (
+        (fallback.bridged_s, fallback.shortest_s) if few else _tidying(marked, truth)
+    )
     shared = {action: len(folds) / truth.sum() for action, folds in evidence.beside.items()}
     return Rule(
         threshold=round(threshold, 4),

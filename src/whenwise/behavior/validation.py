@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from whenwise.behavior.body import Floats
 from whenwise.behavior.dataset import SELF, Act, Video
-from whenwise.behavior.decode import Decoder, decode, in_order
+from whenwise.behavior.decode import Decoder, Rules, decode, in_order
 from whenwise.behavior.examples import Example
 from whenwise.behavior.holdout import Course, Trained
 from whenwise.behavior.splits import NEVER_HELD_OUT, Split
@@ -38,6 +38,7 @@ class Trial:
 
     scenes: Sequence[_HeldOut]
     evidence: Sequence[Evidence]
+    earlier_rules: Rules
 
 
 def hold_trial(
@@ -49,7 +50,7 @@ def hold_trial(
     for scene in scenes:
         for piece in _evidence(scene, split):
             pieces[piece.lab, piece.action].append(piece)
-    return Trial(scenes, [join(own) for own in pieces.values()])
+    return Trial(scenes, [join(own) for own in pieces.values()], course.earlier_rules)
 
 
 def cross_decode(
@@ -68,7 +69,7 @@ def cross_decode(
         for fold in range(split.count):
             evidence = [one.without(fold) for one in trial.evidence]
             blend = learn_weights(evidence) if weights is None else weights
-            decoder = learn_decoder(evidence, blend)
+            decoder = learn_decoder(evidence, blend, trial.earlier_rules)
             for index, scenes in by_video.items():
                 if (held_out := split.folds[index] == fold).any():
                     bouts = _decode(videos[index], scenes, held_out, blend, decoder)
