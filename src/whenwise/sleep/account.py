@@ -26,7 +26,7 @@ TRICK_WORDS = {
     "step_correction": "step correction",
     "daily_normalisation": "daily normalisation",
     "time_of_day": "a prior by time of day",
-    "quarter_hour": "a prior by minute of the quarter hour",
+    "quarter_hour": "a prior by minute of the quarter hour and hour",
     "own_rhythm": "a prior by each recording's own rhythm",
     "dummy_share": "a factor for the unworn share of a recording",
     "close_pairs": "dropping the weaker of close guesses",

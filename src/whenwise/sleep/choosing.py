@@ -29,8 +29,8 @@ ALL_FOLDS = -1
 LEAST_GAIN = 0.002
 # Tricks are tried on a sample of about this many nights.
 TRIAL_NIGHTS = 1200
-# Each member starts with this many of the blend's picks, so that few nights move it little.
-PRIOR_PICKS, PICKS = 2, 9
+# The blend is drawn toward equal weights, with the pull of this many labels.
+PRIOR_LABELS, PICKS = 400, 10
 CALIBRATION_ODDS = np.geomspace(1 / 8, 8, 49)
 
 
@@ -131,7 +131,7 @@ class Trial:
             rates,
             lambda mixed: float(np.log(mixed[1:] + 1e-2).sum() - mixed[0]),
             PICKS,
-            prior=np.full(len(names), PRIOR_PICKS),
+            prior=np.full(len(names), PICKS * PRIOR_LABELS / len(names) / len(rates[0])),
         )
         return dict(zip(names, weights.tolist(), strict=True))
 

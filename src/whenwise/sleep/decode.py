@@ -29,8 +29,9 @@ TRICKS = (
 )
 QUARTER_MIN = 15
 HOUR_SPREAD_MIN = 45
-# Imagined labels, spread evenly, which keep a small study's priors mild.
-PRIOR_LABELS = 150
+# Diaries favour round times, at each of these periods in turn.
+ROUNDINGS_MIN = (5, 15, 30, 60)
+IMAGINED_LABELS = np.geomspace(4, 4096, 11)
 # The least weight that the hour, or a wholly unworn series, can give.
 LEAST_WEIGHT = 0.4
 # A day for normalising is centred on each minute, so that no hour is a cut.
@@ -40,7 +41,7 @@ CLOSE_PAIR_MIN, CLOSE_PAIR_LIMIT = 60, 0.083
 
 @dataclass(frozen=True, eq=False)
 class Priors:
-    """Weights by ``[event, quarter hour of the day]`` and ``[event, minute of the quarter]``."""
+    """Weights by ``[event, quarter hour of the day]`` and ``[event, minute of the hour]``."""
 
     time_of_day: Floats
     quarter_hour: Floats
@@ -50,8 +51,7 @@ class Priors:
         """Learn both from the times of the onset labels and of the wake-up labels."""
         counts = np.stack([np.bincount(times, minlength=DAY_MIN) for times in minutes_of_day])
         hours = np.stack([_by_hour(row)[::QUARTER_MIN] for row in counts])
-        minutes = counts.reshape(2, -1, QUARTER_MIN).sum(axis=1) + PRIOR_LABELS / QUARTER_MIN
-        return cls(hours.round(3), (minutes / minutes.mean(axis=1, keepdims=True)).round(3))
+        return cls(hours.round(3), np.stack([_by_minute(row) for row in counts]).round(3))
 
 
 def mix(claims: Iterable[Claim], weights: Sequence[float]) -> Claim:
@@ -70,7 +70,7 @@ def weigh(claim: Claim, evidence: Evidence, priors: Priors, tricks: Collection[s
     if "time_of_day" in tricks:
         factor *= priors.time_of_day[:, clock // QUARTER_MIN]
     if "quarter_hour" in tricks:
-        factor *= priors.quarter_hour[:, clock % QUARTER_MIN]
+        factor *= priors.quarter_hour[:, clock % 60]
     if "dummy_share" in tricks:
         factor *= 1 - (1 - LEAST_WEIGHT) * unworn.mean()
     for row, density in zip(factor, claim.density, strict=True):
@@ -145,3 +145,19 @@ def _by_hour(counts: Floats) -> Floats:
     kernel = bell(HOUR_SPREAD_MIN, 4 * HOUR_SPREAD_MIN)
     smoothed = np.convolve(np.pad(counts, len(kernel) // 2, mode="wrap"), kernel, mode="valid")
     return LEAST_WEIGHT + (1 - LEAST_WEIGHT) * np.sqrt(smoothed / max(smoothed.max(), 1e-12))
+
+
+def _by_minute(counts: Indices) -> Floats:
+    """Return weights with a mean of one for the minutes of the hour.
+
+    Each period refines the one before, as far as that helps to foresee a label left out.
+    """
+    share = np.ones(1)
+    for period in ROUNDINGS_MIN:
+        seen = counts.reshape(-1, period).sum(axis=0)
+        expected = np.resize(share, period) * len(share) / period
+        imagined = IMAGINED_LABELS[:, None]
+        left_out = (np.maximum(seen - 1, 0) + imagined * expected) / (seen.sum() - 1 + imagined)
+        best = IMAGINED_LABELS[(np.log(left_out) @ seen).argmax()]
+        share = (seen + best * expected) / (seen.sum() + best)
+    return share * len(share)

@@ -9,7 +9,16 @@ from numpy.typing import NDArray
 
 from whenwise.sleep import markov
 from whenwise.sleep.series import Series, Signal
-from whenwise.sleep.signals import Grid, bell, long_runs, movement, smooth, tail, window_sum
+from whenwise.sleep.signals import (
+    DAY_MIN,
+    Grid,
+    bell,
+    long_runs,
+    movement,
+    smooth,
+    tail,
+    window_sum,
+)
 from whenwise.sleep.wear import Wear, find_wear
 
 HANDLING_MIN = 15
@@ -25,6 +34,7 @@ class Evidence:
     """One value for each minute of a recording.
 
     Attributes:
+        minute_of_day: The whole minute of local time that is nearest to its first epoch.
         movement: From 0 to 1, above the sensor's noise.
         density: The built-in detector's probability of the main sleep's onset (row 0) and
             wake-up (row 1) as the minute begins.
@@ -51,7 +61,7 @@ def gather(series: Series) -> Evidence:
         wear = replace(wear, unworn=wear.unworn | lying)
     return Evidence(
         grid,
-        (series.second_of_day(grid.edges) // 60).astype(np.int16),
+        ((series.second_of_day(grid.edges) + 30) // 60 % DAY_MIN).astype(np.int16),
         wear,
         moved.astype(np.float32),
         posterior,
