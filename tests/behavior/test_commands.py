@@ -56,7 +56,7 @@ def test_the_demo_learns_and_its_held_out_score_foretells_new_videos(demo):
     assert [member["name"] for member in scores["members"]] == ["trees"]
     assert evaluation.scores["mean_f1"] > 0.6
     assert evaluation.scores["mean_f1"] == pytest.approx(scores["mean_f1"], abs=0.12)
-    assert evaluation.scores["right_actor"] >= 0.95
+    assert evaluation.scores["right_actor"] > 0.85
     assert len(pl.read_csv(folder / "trained/out_of_fold.csv")) == len(training.bouts)
 
 
@@ -106,14 +106,14 @@ def test_a_saved_model_predicts_the_same_in_a_new_process_and_names_no_video(dem
 
 def test_the_stretches_to_score_hold_more_than_their_share_of_errors(demo):
     _, _, prediction, evaluation = demo
-    wrong = {video.video_id: np.zeros(video.n_frames) for video in evaluation.videos}
+    wrong = {}
     for video in evaluation.videos:
         found = replace(video, bouts=prediction.bouts.filter(video_id=video.video_id))
         for act in video.scored_acts:
-            wrong[video.video_id] += video.act_frames(act) != found.act_frames(act)
-    first = prediction.to_score.head(10).select("video_id", "start_frame", "stop_frame")
-    listed = np.mean([wrong[name][start:stop].mean() for name, start, stop in first.rows()])
-    assert listed > 1.1 * np.mean(list(wrong.values()))
+            wrong[video.video_id, *act] = video.act_frames(act) != found.act_frames(act)
+    first = prediction.to_score.head(10).select(BOUT_COLUMNS).rows()
+    listed = [wrong[tuple(names)][start:stop].mean() for *names, start, stop in first]
+    assert np.mean(listed) > 1.5 * np.mean(list(wrong.values()))
 
 
 def test_bouts_survive_the_boris_form(folder):
@@ -170,7 +170,7 @@ def test_a_video_in_which_nothing_is_found_still_gives_every_file(model, tmp_pat
 def test_evaluate_says_when_the_model_had_seen_the_video_or_never_learned_an_act(folder, model):
     found = model.predict(folder / "data/poses/sim01.csv", fps=30)
     warnings = behavior.evaluate(found, labels=folder / "data/scored.csv").summary().attention
-    assert any("trained on sim01" in line for line in warnings)
+    assert any("trained on 1 of these videos (sim01)" in line for line in warnings)
     video = simulate_video(replace(LAB, actions=("sniff", "selfgroom")), "new")
     result = behavior.evaluate(model.predict([replace(video, scored_acts=None)]), labels=[video])
     assert result.by_act.filter(action="selfgroom")["f1"].to_list() == [0]

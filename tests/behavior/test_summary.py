@@ -117,7 +117,7 @@ def errors():
 
 def test_the_longest_errors_are_chosen(errors):
     assert [(clip.kind, clip.start) for clip in errors] == [
-        (clips.AGREED, 1010),
+        (clips.AGREED, 1012),
         (clips.FALSE_ALARM, 1120),
         (clips.MISSED, 1200),
     ]

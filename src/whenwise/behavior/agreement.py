@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 WEAK_F1 = 0.3
 FEW_BOUTS = 10
+WEAK_CORRELATION = 0.5
 LARGE_BIAS = 0.2  # of the scored time
 
 
@@ -99,20 +100,25 @@ class Agreement(Result):
                 f"Fewer than {FEW_BOUTS} scored bouts test {listing(scarce)}, so chance moves "
                 "these figures a lot."
             )
-        return [*said, *self._bias_warning()]
+        return [*said, *self._time_warnings()]
 
-    def _bias_warning(self) -> list[str]:
-        """Name the acts whose total time is off by more than chance: a good F1 can hide that."""
-        bias = pl.col("bias_s")
-        margin = (pl.col("upper_limit_s") - bias) / pl.col("videos").sqrt()
-        biased = metrics.time_agreement(self.counts).filter(
-            pl.col("action").is_in(self.pooled.filter(pl.col("f1") >= WEAK_F1)["action"].to_list()),
-            bias.abs() > pl.max_horizontal(margin, LARGE_BIAS * pl.col("mean_labelled_s")),
-            margin.is_not_null(),
+    def _time_warnings(self) -> list[str]:
+        """Name the acts whose totals per video would mislead: a good F1 can hide that."""
+        usable = self.pooled.filter(pl.col("f1") >= WEAK_F1)["action"].to_list()
+        times = metrics.time_agreement(self.counts).filter(
+            pl.col("action").is_in(usable), pl.col("videos") >= metrics.FEWEST_FOR_INTERVAL
         )
-        shares = biased.select("action", bias / pl.col("mean_labelled_s")).rows()
-        acts = listing(f"{action} ({share:+.0%})" for action, share in shares)
-        return [f"Predicted time differs from scored time for {acts}."] if shares else []
+        bias, usual = pl.col("bias_s"), pl.col("mean_labelled_s")
+        chance = (pl.col("upper_limit_s") - bias) / pl.col("videos").sqrt()
+        biased = times.filter(bias.abs() > pl.max_horizontal(chance, LARGE_BIAS * usual))
+        loose = times.filter(pl.col("correlation") < WEAK_CORRELATION)
+        off = [f"{a} ({share:+.0%})" for a, share in biased.select("action", bias / usual).rows()]
+        apart = [f"{action} (r = {r:.2f})" for action, r in loose["action", "correlation"].rows()]
+        said = {
+            f"Predicted time differs from scored time for {listing(off)}.": off,
+            f"Totals per video follow the scorer's poorly for {listing(apart)}.": apart,
+        }
+        return [warning for warning, applies in said.items() if applies]
 
     def plot_ethogram(self, video_id: str | None = None) -> Figure:
         """Draw the scored and the predicted bouts of a video; the first, if none is named."""

@@ -50,7 +50,7 @@ def _sample(kind: str, videos: Mapping[str, Video], bouts: pl.DataFrame, row: in
 
 
 def error_clips(videos: Sequence[Video], predicted: pl.DataFrame) -> list[Clip]:
-    """Pick, for each action, the bout with the most time agreed, falsely found and missed."""
+    """Pick, for each action, the longest stretch that was agreed, falsely found and missed."""
     best: dict[str, dict[str, tuple[float, Clip]]] = defaultdict(dict)
     for pair in align(videos, predicted):
         chosen = best[pair.act.action]
@@ -72,13 +72,16 @@ def _extremes(pair: Aligned) -> Iterator[tuple[float, Clip]]:
         (FALSE_ALARM, pair.predicted, pair.labelled),
         (MISSED, pair.labelled, pair.predicted),
     ):
-        length, shared = spans.lengths(bouts), spans.covered(bouts, others)
-        agreed = shared >= BOUT_OVERLAP * length
-        frames = shared * agreed if kind == AGREED else (length - shared) * ~agreed
-        if frames.any():
-            start, stop = bouts[np.argmax(frames)].tolist()
+        # The ragged end of a bout that was mostly found is no error worth watching.
+        agreed = spans.covered(bouts, others) >= BOUT_OVERLAP * spans.lengths(bouts)
+        if kind == AGREED:
+            pieces = spans.intersect(bouts[agreed], others)
+        else:
+            pieces = spans.subtract(bouts[~agreed], others)
+        if len(pieces):
+            start, stop = pieces[np.argmax(spans.lengths(pieces))].tolist()
             clip = Clip(kind, pair.video, pair.act, start, stop, tracks)
-            yield float(frames.max() / pair.video.fps), clip
+            yield (stop - start) / pair.video.fps, clip
 
 
 def _within_limit(by_action: Sequence[Sequence[Clip]]) -> list[Clip]:

@@ -206,7 +206,7 @@ def confusions(videos: Sequence[Video], predicted: pl.DataFrame) -> pl.DataFrame
 
 
 def _outside(first: Spans, second: Spans) -> int:
-    return int((spans.lengths(first) - spans.covered(first, second)).sum())
+    return int(spans.lengths(spans.subtract(first, second)).sum())
 
 
 def direction_accuracy(videos: Sequence[Video], predicted: pl.DataFrame) -> float | None:

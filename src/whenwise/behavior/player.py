@@ -18,7 +18,7 @@ SKETCH_FPS = 15
 STEPS_PER_BODY = 100  # a sketch holds whole numbers, in these parts of a body length
 LEAD_S, LONGEST_S = 1.0, 6.0  # a clip begins this early, and shows at most this much of a bout
 WIDTH, HEIGHT = 640, 480
-NARROWEST_BODIES = 3  # the least that the picture spans, so a still animal is not all jitter
+NARROWEST_BODIES = 2  # the least that the picture spans, so a still animal is not all jitter
 
 Sketcher = Callable[[Video], pl.LazyFrame | None]
 """Gives a video's `sketch`, or None where there is none."""

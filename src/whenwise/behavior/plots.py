@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 WIDTH = 5.3  # inches; the widest that a phone shows without scrolling
 BAR_OPACITY = 0.65  # lets the dots stand out
+LEGEND_ROW = 0.2  # inches
 MARKERS = "os^Dv<>Ph"
 ETHOGRAM_COLUMNS = 400  # about one to a pixel; a browser would skip thinner ones
 MOST_ETHOGRAM_ROWS = 16  # beyond this, the animals share one row for each action
@@ -83,8 +84,8 @@ def _time_unit(video: Video, stop: int) -> tuple[str, float]:
 def _shade_unscored(axes: Axes, video: Video, stop: int, frames: float) -> None:
     if video.bouts is None or video.scored_stretches is None:
         return
-    bounds = np.r_[video.first_frame, spans.merge(video.scored_stretches).ravel(), stop]
-    for number, (start, end) in enumerate(spans.merge(bounds) / frames):
+    whole, scored = spans.merge([video.first_frame, stop]), spans.merge(video.scored_stretches)
+    for number, (start, end) in enumerate(spans.subtract(whole, scored) / frames):
         axes.axvspan(start, end, color=PALE, linewidth=0, label=None if number else "Not scored")
 
 
@@ -131,7 +132,7 @@ def time_agreement(seconds: pl.DataFrame) -> Figure:
     for number, ((action,), videos) in enumerate(by_action):
         marks = (videos["labelled_s"], videos["predicted_s"], MARKERS[number % len(MARKERS)])
         axes.plot(
-            *marks, color=colour(number), mec=INK, mew=0.4, label=plain(action), clip_on=False
+            *marks, color=colour(number), mec=INK, mew=0.4, label=plain(action, 18), clip_on=False
         )
     top = 1.05 * max([*seconds["labelled_s"], *seconds["predicted_s"], 1])
     axes.plot([0, top], [0, top], color=GREY, linewidth=1, zorder=0)
@@ -164,7 +165,7 @@ def _bars_with_dots(table: pl.DataFrame, row: str, value: str, label: str) -> Fi
         places = np.searchsorted(names, rows[row].to_list()) - 0.4 + height * (number + 0.5)
         means = rows.group_by(place=pl.Series(places)).agg(pl.col(value).mean()).sort("place")
         shade = (colour(number), BAR_OPACITY)
-        axes.barh(means["place"], means[value], height, color=shade, label=plain(group))
+        axes.barh(means["place"], means[value], height, color=shade, label=plain(group, 18))
         axes.plot(rows[value], places, ".", color=INK, markersize=4, alpha=0.6, clip_on=False)
     _name_rows(axes, names)
     axes.set(xlim=(0, None), xlabel=label)
@@ -181,3 +182,4 @@ def _name_rows(axes: Axes, names: Sequence[str]) -> None:
 def _legend(figure: Figure, axes: Axes) -> None:
     entries = axes.get_legend_handles_labels()
     figure.legend(*entries, loc="outside upper right", ncols=3, frameon=False, fontsize=9)
+    figure.set_figheight(figure.get_figheight() + LEGEND_ROW * ((len(entries[0]) - 1) // 3))

@@ -51,6 +51,12 @@ def intersect(first: Spans, second: Spans) -> Spans:
     return overlaps(first, second)[2]
 
 
+def subtract(first: Spans, second: Spans) -> Spans:
+    """Return the frames of `first` that do not lie in `second`."""
+    extreme = np.iinfo(np.int64)
+    return intersect(first, merge(np.r_[extreme.min, second.ravel(), extreme.max]))
+
+
 def lengths(spans: Spans) -> NDArray[np.int64]:
     """Count the frames of each stretch."""
     return spans[:, 1] - spans[:, 0]
