@@ -121,6 +121,15 @@ def test_a_day_imputed_from_days_that_are_not_in_the_table_has_no_sleep():
     assert found.nonwear[days.epochs_in(540) : days.epochs_in(840)].all()
 
 
+def test_a_watch_worn_only_for_short_nights_still_gives_them():
+    person = simulate_person(1, replace(WORN, kind="counts", epoch_s=60))
+    off = np.ones(len(person.series), bool)
+    for night in person.labels.nights:
+        off[night.wakeup - 270 : night.wakeup + 40] = False
+    periods = builtin.detect(changed(person.series, off, activity=0)).periods
+    assert [period.wakeup - period.onset > 200 for period in periods] == [True] * 3
+
+
 def test_a_raw_files_own_nonwear_is_final():
     person = simulate_person(1, WORN)
     first, second = (slice(night.onset, night.wakeup) for night in person.labels.nights[:2])

@@ -224,7 +224,7 @@ def _place(models: Sequence[EventModel], candidates: Candidates, grid: Grid) -> 
         return Points(candidates.index, candidates.index, np.zeros(0))
     features, start = candidates.features.astype(np.float32), _logit(candidates.chance)
     shifts = [corrector.predict(features) for model in models for corrector in model.correctors]
-    shift = np.rint(np.mean(shifts or [0], axis=0) * 60 / grid.epoch_s).astype(np.int64)
+    shift = np.rint(np.mean(shifts or [np.zeros(1)], axis=0) * 60 / grid.epoch_s).astype(np.int64)
     logits = [start + (model.scorer.predict(features) if model.scorer else 0) for model in models]
     corrected = np.clip(candidates.index + shift, 0, grid.n_epochs - 1)
     return Points(candidates.index, corrected, np.mean(1 / (1 + np.exp(-np.array(logits))), axis=0))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from whenwise.core.windows import runs
+from whenwise.sleep.detection import Floats
 from whenwise.sleep.evidence import Evidence
 from whenwise.sleep.markov import LEVEL_EDGES
 from whenwise.sleep.picking import hit_chance, peaks
@@ -42,7 +43,7 @@ def find_candidates(series: Series, evidence: Evidence) -> tuple[Indices, Indice
     return found[0], found[1]
 
 
-def nearest(wanted: Indices, among: Indices) -> Indices:
+def nearest(wanted: Indices | Floats, among: Indices | Floats) -> Indices:
     """Return the position in the sorted, non-empty ``among`` that is nearest to each value."""
     return np.searchsorted((among[:-1] + among[1:]) / 2, wanted)
 

@@ -58,7 +58,7 @@ def _by_epoch(series: Series) -> list[Signal]:
     return [deviation, log_scaled(series.signals["enmo"], *SOURCE_RANGES["enmo"])]
 
 
-def _deviation(values: Signal, series: Series) -> Floats:
+def _deviation(values: Signal | Floats, series: Series) -> Floats:
     half = series.epochs_in(DEVIATION_MIN / 2)
     filled = np.nan_to_num(values).astype(np.float64)
     known = np.maximum(window_mean(~np.isnan(values), half, half), 1e-9)

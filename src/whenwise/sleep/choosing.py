@@ -104,7 +104,7 @@ class Trial:
     def _sample(self) -> np.ndarray:
         """Draw cases at random, from each fold in turn, until they hold enough nights."""
         order = np.random.default_rng(self.seed).permutation(len(self.cases))
-        nights = np.array([len(self.cases[case].labels.nights) for case in order])
+        nights = np.array([len(case.labels.nights) for case in self.cases])[order]
         per_fold = TRIAL_NIGHTS / len(np.unique(self.folds))
         drawn = []
         for fold in np.unique(self.folds):
@@ -113,7 +113,7 @@ class Trial:
         return np.concatenate(drawn)
 
     def _priors(self, fold: int) -> Priors:
-        cases = [self.cases[case] for case in np.flatnonzero(self.folds != fold)]
+        cases = [case for case, own in zip(self.cases, self.folds, strict=True) if own != fold]
         return Priors.learn(
             [
                 np.concatenate([one.evidence.minute_of_day[one.truth.minute[row]] for one in cases])

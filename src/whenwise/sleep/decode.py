@@ -140,7 +140,7 @@ def _candidates(points: Points, factor: Signal, grid: Grid, corrected: bool) -> 
     return guesses.take(order[guesses.score[order] > WEAKEST_GUESS])
 
 
-def _by_hour(counts: Floats) -> Floats:
+def _by_hour(counts: Floats | Indices) -> Floats:
     """Smooth counts by minute around the clock, into weights of up to one."""
     kernel = bell(HOUR_SPREAD_MIN, 4 * HOUR_SPREAD_MIN)
     smoothed = np.convolve(np.pad(counts, len(kernel) // 2, mode="wrap"), kernel, mode="valid")

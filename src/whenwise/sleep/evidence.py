@@ -71,8 +71,8 @@ def gather(series: Series) -> Evidence:
 
 def around_edges(edges: Signal, wear: Wear) -> Signal:
     """Turn the probabilities of the edges of stillness into those of onset and wake-up."""
-    rows = [
-        smooth(row * ~wear.unworn, sum(share * shape(scale) for share, shape, scale in parts))
-        for row, parts in zip(edges, (ONSET_AROUND_EDGE, WAKEUP_AROUND_EDGE), strict=True)
-    ]
-    return (np.stack(rows) * ~wear.unworn).astype(np.float32)
+    rows = []
+    for row, parts in zip(edges, (ONSET_AROUND_EDGE, WAKEUP_AROUND_EDGE), strict=True):
+        kernel = np.sum([share * shape(scale) for share, shape, scale in parts], axis=0)
+        rows.append(smooth(row * ~wear.unworn, kernel) * ~wear.unworn)
+    return np.array(rows, np.float32)

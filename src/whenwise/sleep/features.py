@@ -9,13 +9,13 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from whenwise.sleep.candidates import find_candidates, inactive
+from whenwise.sleep.candidates import find_candidates, inactive, nearest
 from whenwise.sleep.detection import Floats
 from whenwise.sleep.evidence import Evidence
 from whenwise.sleep.members import surroundings
-from whenwise.sleep.picking import hit_chance
-from whenwise.sleep.series import Indices, Series
-from whenwise.sleep.signals import DAY_MIN, Grid, change, log_scaled, movement, window_mean
+from whenwise.sleep.picking import REACH_MIN, hit_chance
+from whenwise.sleep.series import Indices, Series, Signal
+from whenwise.sleep.signals import DAY_MIN, Grid, change, drop, log_scaled, movement, window_mean
 
 # Short windows are measured on epochs, and long ones on the means of minutes.
 SHORT_WINDOWS_MIN = (1, 3, 5, 10, 15)
@@ -30,7 +30,7 @@ RICHER_FROM_NIGHTS = (300, 1500)
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
-    """The candidates for one event, and the built-in detector's chance of a hit at each."""
+    """The candidates for one event, and the built-in detector's score for each."""
 
     index: Indices
     features: NDArray[np.float16]
@@ -58,14 +58,26 @@ def describe(series: Series, evidence: Evidence, richness: int) -> Described:
     events = []
     for row, measured in enumerate(np.split(windows, [len(both[0])])):
         index, chance = both[row], hit_chance(evidence.density[row])
+        own = _own_chance(evidence.density[row], index, grid)
         columns = [
+            own,
             *_clock(series, index),
             *_day(evidence, grid.nearest(index), row),
             *_neighbours(evidence, index, both[1 - row], chance),
         ]
         features = np.column_stack([measured, *columns]).astype(np.float16)
-        events.append(Candidates(index, features, chance[grid.nearest(index)]))
+        events.append(Candidates(index, features, own))
     return Described(grid, tuple(events))
+
+
+def _own_chance(density: Signal, index: Indices, grid: Grid) -> Floats:
+    """Give each minute's probability to its nearest candidate, the less the farther that is."""
+    if not len(index):
+        return np.zeros(0)
+    owner = nearest(grid.edges, index)
+    distance_min = np.abs(index[owner] - grid.edges) * grid.epoch_s / 60
+    credit = density * np.maximum(1 - distance_min / REACH_MIN, 0)
+    return np.bincount(owner, credit, len(index)).astype(np.float64)
 
 
 def _windows(series: Series, evidence: Evidence, index: Indices, richness: int) -> Iterator[Floats]:
@@ -130,7 +142,7 @@ def _neighbours(
             np.minimum(gap / per_minute, DAY_MIN) for gap in (index - earlier, later - index)
         )
     moved = np.sqrt(np.nan_to_num(evidence.movement))
-    steps = [window_mean(moved, span, 0) - window_mean(moved, 0, span) for span in (10, 60)]
+    steps = [drop(moved, span) for span in (10, 60)]
     yield chance[minute]
     for values in (np.log(chance + 1e-4), *steps):
         yield from (np.diff(values[minute], prepend=0), np.diff(values[minute], append=0))

@@ -12,7 +12,7 @@ from whenwise.sleep.evidence import Evidence, around_edges
 from whenwise.sleep.markov import LEVEL_EDGES
 from whenwise.sleep.picking import REACH_MIN, hit_chance, peaks
 from whenwise.sleep.series import Event, Indices, Mask, Series, Signal
-from whenwise.sleep.signals import bridge, cover, long_runs, touching, window_mean
+from whenwise.sleep.signals import bridge, cover, drop, long_runs, touching
 
 SHORTEST_MAIN_MIN, LONGEST_MAIN_MIN = 30, 20 * 60
 SHORTEST_NAP_MIN, SURE_NAP = 20, 0.7
@@ -111,7 +111,7 @@ def _ends(evidence: Evidence, density: Signal) -> tuple[Indices, Floats, Indices
 def _fall(movement: Signal) -> Floats:
     """Return how much less the wrist moves just after each minute begins than just before."""
     level = np.sqrt(np.nan_to_num(movement))
-    return sum(window_mean(level, span, 0) - window_mean(level, 0, span) for span in (1, 5))
+    return drop(level, 1) + drop(level, 5)
 
 
 def _snap(minute: int, sharpness: Floats, unworn: Mask, reach: int) -> int:

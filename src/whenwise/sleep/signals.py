@@ -121,6 +121,11 @@ def window_mean(values: NDArray, before: int, after: int) -> Floats:
     return window_sum(values, before, after) / np.maximum(count, 1)
 
 
+def drop(values: NDArray, span: int) -> Floats:
+    """Return the mean over a span before each place, less the mean over the span from it on."""
+    return window_mean(values, span, 0) - window_mean(values, 0, span)
+
+
 def smooth(values: NDArray, kernel: Floats) -> Floats:
     """Convolve with a centred kernel of odd length, which may be longer than the values."""
     return np.convolve(values, kernel)[len(kernel) // 2 :][: len(values)]

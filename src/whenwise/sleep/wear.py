@@ -6,6 +6,7 @@ tables show them as flat lines or as zeros. Raw recordings arrive with their own
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,10 +31,10 @@ REPEAT_MIN = 5
 REPEAT_SPREAD = 0.5
 # Whole counts coincide easily, so they must repeat for longer than angles.
 SHORTEST_REPEAT_MIN = {"angle": 5, "counts": 20}
-IMPUTED_LULL_MIN = 45
+IMPUTED_LULL_MIN, SET_DOWN_MIN = 45, 15
 # An echo must be this clear over a window of at least so many minutes and epochs.
 ECHO_SIGMAS, ECHO_MIN, ECHO_EPOCHS = 5.5, 30, 120
-AVERAGED_MIN, REST_MIN, SWING_DEG = 180, 20, 20.0
+AVERAGED_MIN, REST_MIN, SWING_DEG, DRIFT_DEG = 180, 20, 20.0, 1.5
 # Sleepers move sooner than this. Watches that count have a dead band, and miss small movements.
 CERTAINLY_OFF_MIN = {"angle": 135, "counts": 180}
 BUMPED_FLAT_MIN, BUMP_MIN, BUMPED_TOTAL_MIN, TURN_DEG = 90, 2, 240, 3.0
@@ -42,6 +43,8 @@ COLD_FLAT_MIN, COLD_DEGREES = 40, 4.0
 STILL = 0.003
 # GGIR's rule: wear shorter than so many minutes, and than such a share of the non-wear around it.
 ISLANDS = ((360, 0.3), (180, 0.8))
+# Between flat lines only the stricter applies, since some people wear a watch for the night alone.
+FLAT_ISLANDS = ISLANDS[1:]
 ISLAND_SHORE_MIN = 60
 
 
@@ -66,8 +69,9 @@ def find_wear(series: Series, grid: Grid) -> Wear:
     imputed |= _averaged(series, grid, still)
     flat = _flat(series, grid, still) | _cold(series, grid, still)
     # The watch lay still on either side of what GGIR filled in.
-    unworn = flat | imputed | touching(long_runs(still, 15), imputed)
-    return Wear(imputed | _islands(imputed), absent, unworn | _islands(unworn) | absent)
+    unworn = flat | imputed | touching(long_runs(still, SET_DOWN_MIN), imputed)
+    imputed |= _islands(imputed, ISLANDS)
+    return Wear(imputed, absent, unworn | imputed | _islands(unworn, FLAT_ISLANDS) | absent)
 
 
 def _repeats(values: Signal, grid: Grid) -> Mask:
@@ -112,8 +116,14 @@ def _averaged(series: Series, grid: Grid, still: Mask) -> Mask:
     """
     if series.kind != "angle":
         return np.zeros(len(grid), bool)
-    gentle = grid.peak(change(series.signals["anglez"], series.epoch_s)) < SWING_DEG
-    return long_runs(gentle & ~long_runs(still, REST_MIN), AVERAGED_MIN)
+    angle = series.signals["anglez"]
+    gentle = grid.peak(change(angle, series.epoch_s)) < SWING_DEG
+    averaged = long_runs(gentle & ~long_runs(still, REST_MIN), AVERAGED_MIN)
+    level = grid.mean(angle)
+    for start, stop in zip(*runs(averaged), strict=True):
+        # A sleeper who twitches in one posture is gentle too, but does not drift.
+        averaged[start:stop] = np.median(np.abs(np.diff(level[start:stop]))) > DRIFT_DEG
+    return averaged
 
 
 def _flat(series: Series, grid: Grid, still: Mask) -> Mask:
@@ -137,10 +147,10 @@ def _cold(series: Series, grid: Grid, still: Mask) -> Mask:
     return touching(still, long_runs(still & cold, COLD_FLAT_MIN))
 
 
-def _islands(unworn: Mask) -> Mask:
+def _islands(unworn: Mask, rules: Sequence[tuple[int, float]]) -> Mask:
     """Short spells of apparent wear between long spells of none: a watch in the post."""
     starts, stops = runs(long_runs(unworn, ISLAND_SHORE_MIN))
     lengths = stops - starts
     island, around = starts[1:] - stops[:-1], lengths[:-1] + lengths[1:]
-    sunk = np.any([(island < most) & (island < share * around) for most, share in ISLANDS], axis=0)
+    sunk = np.any([(island < most) & (island < share * around) for most, share in rules], axis=0)
     return cover(stops[:-1][sunk], starts[1:][sunk], len(unworn))
