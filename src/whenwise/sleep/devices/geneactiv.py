@@ -150,9 +150,10 @@ def _read_digits(
     """
     for page in range(len(digits_at)):
         digits = text[digits_at[page] : digits_at[page] + PAGE_DIGITS]
-        wrong = np.bool_(False)
+        wrong = False
         for i in range(PAGE_DIGITS):
-            wrong |= (np.uint8(digits[i] - 48) > 9) & (np.uint8((digits[i] | 32) - 97) > 5)
+            decimal, letter = np.uint8(digits[i] - 48), np.uint8((digits[i] | 32) - 97)
+            wrong |= bool((decimal > 9) & (letter > 5))  # neither 0 to 9, nor A to F in any case
         total = 0
         for i in range(PAGE_SAMPLES):
             for column in range(4):
