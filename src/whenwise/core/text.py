@@ -32,13 +32,19 @@ _NUMBER = re.compile(r"[-+]?[\d.,]*\d")
 
 def read_text(path: Path) -> str:
     """The text of a UTF-8, UTF-16 or Windows-1252 file, gzipped or not, with plain line ends."""
-    matches = charset_normalizer.from_bytes(
-        _read_bytes(path), cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-    )
-    if not matches:
+    decoded = decode(_read_bytes(path))
+    if decoded is None:
         raise InputError("This is not a text file", "Save it as CSV in UTF-8", path)
-    text = str(min(matches, key=lambda match: ENCODINGS.index(match.encoding)))
+    text = str(decoded)
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def decode(data: bytes) -> charset_normalizer.CharsetMatch | None:
+    """`data` in the first of `ENCODINGS` that it is valid in; `str` of that gives the text."""
+    matches = charset_normalizer.from_bytes(
+        data, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    return min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
 
 
 def refuse_oversized(unpacked_bytes: int, path: Path) -> None:

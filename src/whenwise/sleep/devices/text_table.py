@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -18,7 +17,7 @@ from whenwise.core.cells import interpret, numbers
 from whenwise.core.dates import parse_timestamps, settle_date_order
 from whenwise.core.errors import InputError
 from whenwise.core.options import Notation
-from whenwise.core.text import find_separator, split_rows
+from whenwise.core.text import decode, find_separator, split_rows
 from whenwise.sleep.devices.limits import check_expansion
 
 HEAD_BYTES = 1 << 14
@@ -50,9 +49,7 @@ class TextTable:
             head = file.read(HEAD_BYTES)
         # Dropping any other bytes at the end keeps a character from being cut in two.
         whole = head.rstrip(bytes(range(128, 256))) if b"\0" not in head else head
-        match = charset_normalizer.from_bytes(
-            whole, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-        ).best()
+        match = decode(whole)
         if match is None:
             return None
         lines = re.split(r"\r\n|\r|\n", str(match))
