@@ -8,7 +8,7 @@ from whenwise.core.options import Deadline
 from whenwise.learners.rows import Rows
 from whenwise.survival.cohort import Flags
 from whenwise.survival.cox_training import fit_cox
-from whenwise.survival.encode import Encoder, level_means, with_indicators, with_others_means
+from whenwise.survival.encode import level_means, with_indicators, with_others_means
 from whenwise.survival.fold import Training
 from whenwise.survival.member import Member
 from whenwise.survival.targets import INTERVALS, Loss, Task, horizon, make_task
@@ -23,7 +23,7 @@ _OBJECTIVES: dict[str, tuple[str, dict[Loss, str]]] = {
         "objective",
         {"squared": "reg:squarederror", "binary": "binary:logistic", "cox": "survival:cox"},
     ),
-    "catboost": ("loss_function", {"squared": "RMSE", "binary": "Logloss", "poisson": "Poisson"}),
+    "catboost": ("loss_function", {"squared": "RMSE", "binary": "Logloss"}),
 }
 
 
@@ -46,7 +46,7 @@ def fit_trees(member: Member, training: Training, deadline: Deadline) -> Trees:
         if _learnable(fitting) and not (boosters and deadline.passed):
             limit = deadline.share(1 / (member.bags - bag))
             seed = training.seed + bag
-            boosters.append(_boost(member, task.loss, training.encoder, fitting, held, seed, limit))
+            boosters.append(_boost(member, task.loss, fitting, held, seed, limit))
     weights = [1 / len(boosters) for _ in boosters]
     return replace(model, boosters=tuple(boosters), weights=weights, means=means)
 
@@ -100,7 +100,6 @@ def _learnable(rows: Rows) -> bool:
 def _boost(
     member: Member,
     loss: Loss,
-    encoder: Encoder,
     fitting: Rows,
     held: Rows,
     seed: int,
@@ -108,7 +107,6 @@ def _boost(
 ) -> bytes:
     key, objectives = _OBJECTIVES[member.learner]
     stops = _learnable(held)
-    categories = {"categorical": encoder.categories} if member.inputs == "codes" else {}
     booster = library(member.learner).fit(
         fitting.features,
         fitting.target,
@@ -120,7 +118,6 @@ def _boost(
         patience=max(MIN_PATIENCE, int(PATIENCE * member.rounds)),
         seed=seed,
         deadline=deadline,
-        **categories,
     )
     data: bytes = booster.to_bytes()
     return data

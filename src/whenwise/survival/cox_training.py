@@ -47,7 +47,7 @@ def _strongest_columns(training: Training, splines: bool) -> tuple[list[int], in
     if widths.sum() <= MAX_TERMS:
         return list(every), int(widths.sum())
     rows = np.argsort(training.time, kind="stable")
-    residual = event[rows] - np.cumsum(event[rows] / np.arange(len(rows), 0, -1))
+    residual: Floats = event[rows] - np.cumsum(event[rows] / np.arange(len(rows), 0, -1))
     sample, strength = matrix[rows], np.zeros(len(widths))
     for index in every:
         terms = design_matrix(encoder, sample, [index], splines=False)[0]

@@ -71,7 +71,7 @@ def crossfit_members(
 ) -> list[Crossfit]:
     """Return the members that were fitted in every fold. The first always is."""
     numbers = range(len(folds.encoders))
-    finished = []
+    finished: list[Crossfit] = []
     for threads, stage in _stages(members):
         if finished and deadline.remaining < (0 if threads else 2 * IMPORT_SECONDS):
             continue

@@ -107,7 +107,7 @@ def time_grid(time: Floats, event: Flags) -> Floats:
     ascending = np.sort(time)
     count = int(np.clip(event.sum() // MIN_SHARED, 1, MAX_INTERVALS))
     shares = np.arange(1, count + 1) / count
-    ends = np.quantile(time[event], shares, method="higher") if event.any() else []
+    ends = np.quantile(time[event], shares, method="higher") if event.any() else np.empty(0)
     times = np.append(ends, ascending[-min(MIN_SHARED, len(time))])
     times = times[times > 0] if times.max() > 0 else np.ones(1)
     sharing = np.searchsorted(ascending, times, "right") - np.searchsorted(ascending, times)

@@ -12,7 +12,7 @@ from whenwise.core.folds import assign_folds, out_of_fold
 from whenwise.core.options import NO_DEADLINE, Deadline, Preset
 from whenwise.core.run import Run
 from whenwise.survival.blend import Blend, Scores
-from whenwise.survival.cohort import Cohort, Floats, Integers
+from whenwise.survival.cohort import Cohort, Flags, Floats, Integers
 from whenwise.survival.crossfitting import Crossfit, Folds, crossfit_members
 from whenwise.survival.curves import Curves, fit_curves
 from whenwise.survival.encode import Encoder
@@ -103,10 +103,10 @@ def fit_ensemble(
 
 def make_folds(cohort: Cohort, count: int, seed: int, recipe: Recipe | None) -> Folds:
     """Spread events and subgroups evenly over folds that keep each cluster whole."""
-    strata = cohort.event + (0 if cohort.subgroup is None else cohort.subgroup * 2)
+    subgroup = np.zeros(len(cohort), np.int64) if cohort.subgroup is None else cohort.subgroup
     groups = np.arange(len(cohort)) if cohort.cluster is None else cohort.cluster
     # Events sort last as one run, so that they spread evenly whatever the subgroups are.
-    fold = assign_folds(groups, count, seed, strata=strata + cohort.event * strata.max())
+    fold = assign_folds(groups, count, seed, strata=subgroup + cohort.event * (subgroup.max() + 1))
     if len(np.unique(fold[cohort.event])) < 2:
         raise InputError(
             "All events fall in one fold, which leaves none to learn from when it is held out",
@@ -144,7 +144,7 @@ def _choose(
     outputs: Sequence[Output],
     scores: Scores,
     time: Floats,
-    event: np.ndarray,
+    event: Flags,
     fold: Integers,
     seed: int,
     deadline: Deadline,

@@ -9,7 +9,7 @@ from whenwise.survival.encode import Encoder, Matrix
 
 Learner = Literal["cox", "lightgbm", "xgboost", "catboost", "tabm", "mlp", "odst"]
 Pool = Literal["direct", "A", "B"]
-Inputs = Literal["codes", "indicators", "means"]
+Inputs = Literal["indicators", "means"]
 Kind = Literal[
     "cox",
     "hazard",
@@ -86,7 +86,7 @@ class Member:
     Attributes:
         settings: The learner's own settings.
         rounds: The most rounds of boosting, or a network's epochs.
-        inputs: How trees see categories: as codes, as indicators too, or as mean targets.
+        inputs: How trees see categories: as codes and indicators, or as mean targets.
         bags: How many fits are averaged, each stopped early on other rows.
         prior: Its weight in its pool before any score is seen, relative to the others.
     """

@@ -32,7 +32,7 @@ def fit_networks(member: Member, training: Training, device: str, deadline: Dead
     numbers, codes, sizes = network_inputs(training.encoder, training.matrix)
     heads = member.target.kind == "heads"
     outcomes = _head_targets(training) if heads else _pair_targets(training)
-    arrays = [numbers, codes, *outcomes]
+    arrays: list[np.ndarray] = [numbers, codes, *outcomes]
     horizon = targets.horizon(training.time, training.event) if heads else None
     model = Networks(member.learner, dict(member.settings), horizon)
     schedule = _schedule(member, len(numbers))

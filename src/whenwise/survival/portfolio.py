@@ -1,10 +1,11 @@
 """The members that each preset fits, most useful first: a time limit cuts from the end."""
 
 from dataclasses import replace
+from typing import Any, cast
 
 from whenwise.core.options import Preset
 from whenwise.survival.cohort import Flags
-from whenwise.survival.member import NETWORKS, Member, Target
+from whenwise.survival.member import NETWORKS, Inputs, Kind, Learner, Member, Target
 
 MIN_AB_ROWS = (200, 50)  # events and censored rows, below which A and B cannot be judged
 FAST_AB_EVENTS = 10_000  # A and B pay only on large tables, so `fast` tries them only there
@@ -75,96 +76,63 @@ _ODST = {
 }
 
 # The write-up's Nelson-Aalen targets: two opposites that work as a pair, and one between them.
-UNSHIFTED = Target("nelson-aalen", shift=0.0, multiplier=1.0, weight=0.35)
-SHIFTED = Target("nelson-aalen", shift=1.0, multiplier=0.1, weight=0.4)
-BETWEEN = Target("nelson-aalen", shift=0.7, multiplier=0.6, weight=0.15)
+_TARGETS = {
+    "unshifted": Target("nelson-aalen", shift=0.0, multiplier=1.0, weight=0.35),
+    "shifted": Target("nelson-aalen", shift=1.0, multiplier=0.1, weight=0.4),
+    "between": Target("nelson-aalen", shift=0.7, multiplier=0.6, weight=0.15),
+    "joint-rank": Target("joint-rank", weight=0.6),
+}
+
+
+def _trees(
+    learner: Learner,
+    target: str,
+    settings: dict[str, Any],
+    rounds: int,
+    prior: float = 0,
+    inputs: Inputs = "indicators",
+) -> Member:
+    aim = _TARGETS.get(target) or Target(cast(Kind, target))
+    return Member(f"{learner}-{target}", learner, aim, settings, rounds, inputs, prior=prior)
+
 
 PLAIN_COX = Member("cox", "cox", Target("cox"), {"splines": False})
 _SPLINE_COX = Member("cox-splines", "cox", Target("cox"), {"splines": True}, prior=1)
-_COX_HAZARD = Member("lightgbm-cox-hazard", "lightgbm", Target("cox-hazard"), _SMOOTH, 800, prior=4)
-_NELSON_AALEN = (
-    Member("lightgbm-shifted", "lightgbm", SHIFTED, _SMOOTH, 800, prior=1),
-    Member("lightgbm-unshifted", "lightgbm", UNSHIFTED, _SMOOTH, 800),
-    Member("lightgbm-between", "lightgbm", BETWEEN, _SHALLOW, 800, "means"),
-)
-_LIGHTGBM_A = Member("lightgbm-early", "lightgbm", Target("early"), _STUMPY, 2000, prior=2)
-
 _FAST = (
     PLAIN_COX,
     _SPLINE_COX,
-    replace(_COX_HAZARD, settings={**_SMOOTH, "learning_rate": 0.25}, rounds=200, prior=2),
-    *(replace(m, settings={**m.settings, "learning_rate": 0.2}, rounds=200) for m in _NELSON_AALEN),
-    replace(_LIGHTGBM_A, rounds=600),
-    Member(
-        "lightgbm-early-rank",
-        "lightgbm",
-        Target("early-rank"),
-        {**_DEEP, "learning_rate": 0.1},
-        400,
-        prior=1,
-    ),
+    _trees("lightgbm", "cox-hazard", _SMOOTH | {"learning_rate": 0.25}, 200, prior=2),
+    _trees("lightgbm", "shifted", _SMOOTH | {"learning_rate": 0.2}, 200, prior=1),
+    _trees("lightgbm", "unshifted", _SMOOTH | {"learning_rate": 0.2}, 200),
+    _trees("lightgbm", "between", _SHALLOW | {"learning_rate": 0.2}, 200, inputs="means"),
+    _trees("lightgbm", "early", _STUMPY, 600, prior=1),
+    _trees("lightgbm", "early-rank", _DEEP | {"learning_rate": 0.1}, 400, prior=1),
 )
 _DEFAULT = (
     PLAIN_COX,
     _SPLINE_COX,
-    _COX_HAZARD,
-    *_NELSON_AALEN,
-    _LIGHTGBM_A,
-    Member(
-        "xgboost-early-rank",
-        "xgboost",
-        Target("early-rank"),
-        {**_XGBOOST, "max_depth": 6},
-        1500,
-        prior=3,
-    ),
+    _trees("lightgbm", "cox-hazard", _SMOOTH, 800, prior=4),
+    _trees("lightgbm", "shifted", _SMOOTH, 800, prior=1),
+    _trees("lightgbm", "unshifted", _SMOOTH, 800),
+    _trees("lightgbm", "between", _SHALLOW, 800, inputs="means"),
+    _trees("lightgbm", "early", _STUMPY, 2000, prior=2),
+    _trees("xgboost", "early-rank", _XGBOOST | {"max_depth": 6}, 1500, prior=3),
     Member("mlp", "mlp", Target("heads"), _MLP, 12, bags=2, prior=3),
-    Member("catboost-event", "catboost", Target("event"), {**_CATBOOST, "depth": 4}, 1500, prior=3),
+    _trees("catboost", "event", _CATBOOST | {"depth": 4}, 1500, prior=3),
     Member("tabm", "tabm", Target("heads"), _TABM, 14, prior=3),
-    Member("lightgbm-hazard", "lightgbm", Target("hazard"), _SHALLOW, 800, prior=2),
-    Member(
-        "xgboost-cox",
-        "xgboost",
-        Target("cox"),
-        {**_XGBOOST, "max_depth": 3, "min_child_weight": 5},
-        800,
-        prior=1,
-    ),
-    Member(
-        "lightgbm-joint-rank", "lightgbm", Target("joint-rank", weight=0.6), _DEEP, 1500, prior=3
-    ),
+    _trees("lightgbm", "hazard", _SHALLOW, 800, prior=2),
+    _trees("xgboost", "cox", _XGBOOST | {"max_depth": 3, "min_child_weight": 5}, 800, prior=1),
+    _trees("lightgbm", "joint-rank", _DEEP, 1500, prior=3),
 )
 _BEST_ONLY = (
     Member("odst", "odst", Target("pairs"), _ODST, 8, prior=1),
-    Member(
-        "catboost-early",
-        "catboost",
-        Target("early"),
-        {**_CATBOOST, "depth": 6, "learning_rate": 0.04},
-        2000,
-        prior=3,
-    ),
-    Member("mlp-wide", "mlp", Target("heads"), {**_MLP, "width": 256, "dropout": 0.5}, 14, prior=3),
-    Member(
-        "xgboost-event",
-        "xgboost",
-        Target("event"),
-        {**_XGBOOST, "max_depth": 3},
-        2000,
-        "means",
-        prior=1,
-    ),
-    Member("lightgbm-padded-rank", "lightgbm", Target("padded-rank"), _DEEP, 1500, prior=2),
-    Member(
-        "catboost-event-rank",
-        "catboost",
-        Target("event-rank"),
-        {**_CATBOOST, "depth": 6},
-        1500,
-        prior=1,
-    ),
-    Member("catboost-between", "catboost", BETWEEN, {**_CATBOOST, "depth": 5}, 1500, prior=1),
-    Member("lightgbm-searched", "lightgbm", Target("searched"), _SHALLOW, 800, prior=1),
+    _trees("catboost", "early", _CATBOOST | {"depth": 6, "learning_rate": 0.04}, 2000, prior=3),
+    Member("mlp-wide", "mlp", Target("heads"), _MLP | {"width": 256, "dropout": 0.5}, 14, prior=3),
+    _trees("xgboost", "event", _XGBOOST | {"max_depth": 3}, 2000, prior=1, inputs="means"),
+    _trees("lightgbm", "padded-rank", _DEEP, 1500, prior=2),
+    _trees("catboost", "event-rank", _CATBOOST | {"depth": 6}, 1500, prior=1),
+    _trees("catboost", "between", _CATBOOST | {"depth": 5}, 1500, prior=1),
+    _trees("lightgbm", "searched", _SHALLOW, 800, prior=1),
 )
 
 

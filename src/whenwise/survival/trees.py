@@ -96,7 +96,7 @@ def tree_inputs(
     """Return the matrix with its categories in the form that a member asks for."""
     if inputs == "means":
         return with_level_means(encoder, matrix, means)
-    return with_indicators(encoder, matrix) if inputs == "indicators" else matrix
+    return with_indicators(encoder, matrix)
 
 
 def with_setting(inputs: Matrix, setting: Integers | int) -> Matrix:

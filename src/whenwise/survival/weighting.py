@@ -19,7 +19,8 @@ from whenwise.survival.member import Output, Pool
 from whenwise.survival.metrics import Concordance
 from whenwise.survival.targets import early_events
 
-ROUNDS, LAST_ROUNDS = 10, 30
+ROUNDS = 10
+LAST_ROUNDS = 30  # between the two blends, where a round costs little
 PRIOR_EVENTS = 1000  # with this many events, the prior and the selection count alike
 VALIDATION_PARTS = 3  # each in turn stops the selection on the others; the weights are averaged
 MIN_WEIGHT = 0.04  # a member with less of its pool is not worth saving
@@ -120,7 +121,7 @@ def _with_split(direct: Blend, split: Split, scores: Scores, judge: _Judge) -> B
     weights = judge.select(risks, {"direct": 1.0, "split": 0.0}, rounds=LAST_ROUNDS)
     if "split" not in weights:
         return direct
-    # The prior always leaves the direct models something, unless MIN_WEIGHT then takes it away.
+    # The direct models keep a small share, so that a blend always has some.
     rest = max(weights.get("direct", 0.0), MIN_WEIGHT)
     shares = _times(direct.shares, rest) | _times(split.a | split.b, (1 - rest) / 2)
     blend = Blend(
