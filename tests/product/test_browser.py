@@ -55,13 +55,12 @@ def test_a_report_fits_the_screen_and_shows_its_plots(open_report, job, stage, w
     expect(page.locator(".conclusion")).to_be_in_viewport()
     page.evaluate("dispatchEvent(new Event('beforeprint'))")  # opens the folded sections
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    widths = page.evaluate("[...document.images].map((image) => image.naturalWidth)")
-    assert widths
-    assert min(widths) > 0
+    expect(page.locator("main img, main svg").first).to_be_visible()
+    assert page.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
 
 
 def test_tables_sort_and_search(open_report):
-    table = open_report("sleep", "predicted").locator("figure.table:has(input):visible").first
+    table = open_report("survival", "predicted").locator("figure.table")
     table.locator("th").first.click()
     table.locator("th").first.click()
     names = table.locator("td:first-child").all_inner_texts()
