@@ -173,3 +173,11 @@ def test_a_deadline_already_past_still_gives_a_usable_model(people, method):
     assert any("time limit" in note for note in fitted.notes)
     found = fitted.detector.detect(people[5].series)
     assert event_ap([match_series(people[5].labels, found.guesses, 60)]) > 0.4
+
+
+def test_thinning_the_hopeless_candidates_of_a_large_study_costs_no_accuracy(people, monkeypatch):
+    whole = fit(people, method="boosted")
+    monkeypatch.setattr("whenwise.sleep.boosted.THIN_FROM_LABELS", 0)
+    thinned = fit(people, method="boosted")
+    assert thinned.detector.to_files() != whole.detector.to_files()
+    assert thinned.scores["event_ap"] == pytest.approx(whole.scores["event_ap"], abs=0.03)

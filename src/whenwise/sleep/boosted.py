@@ -39,6 +39,8 @@ TREES = {
 WIDTH_POWER = -6
 NEAR_NEGATIVE_WEIGHT, FAR_NEGATIVE_WEIGHT = 0.4, 0.7
 FEWEST_ROWS = 20
+# Most candidates are hopeless and far from any label; a large study needs only some of those.
+LEAST_CHANCE, THINNING, THIN_FROM_LABELS = 1e-3, 5, 400
 # The errors of this many imagined labels steady the spread of a small study's errors.
 PRIOR_ERRORS = 20
 
@@ -64,6 +66,7 @@ class _Rows:
     chance: Floats
     time: Floats
     person: Indices
+    stands_for: Indices
     labels: Floats
 
 
@@ -137,17 +140,26 @@ def scoring_targets(time: Floats, labels: Floats) -> tuple[Floats, Floats]:
 def _stack(described: Sequence[Described], truths: Sequence[Truth], row: int) -> _Rows:
     """Gather the candidates whose truth is known; the others would have weight zero."""
     persons = np.unique([truth.person for truth in truths], return_inverse=True)[1]
+    thinning = THINNING if sum(len(truth.index[row]) for truth in truths) > THIN_FROM_LABELS else 1
     parts, start = [], 0.0
     for one, truth, person in zip(described, truths, persons, strict=True):
         found, per_epoch = one.events[row], one.grid.epoch_s / 60
-        known = truth.known[row, one.grid.nearest(found.index)]
-        time, labels = (start + at * per_epoch for at in (found.index[known], truth.index[row]))
-        parts.append(
-            (found.features[known], found.chance[known], time, np.full(len(time), person), labels)
-        )
+        time, labels = start + found.index * per_epoch, start + truth.index[row] * per_epoch
+        stands_for = _thin(found.chance, time, labels, thinning)
+        kept = truth.known[row, one.grid.nearest(found.index)] & (stands_for > 0)
+        columns = (found.features, found.chance, time, np.full(len(time), person), stands_for)
+        parts.append((*(column[kept] for column in columns), labels))
         start += len(one.grid) + 10 * REACH_MIN
-    features, *others = map(np.concatenate, zip(*parts, strict=True))
-    return _Rows(features.astype(np.float32), *others)
+    features, *others = zip(*parts, strict=True)
+    return _Rows(np.concatenate(features, dtype=np.float32), *map(np.concatenate, others))
+
+
+def _thin(chance: Floats, time: Floats, labels: Floats, thinning: int) -> Indices:
+    """Return how many candidates each stands for, if one hopeless one in so many is kept."""
+    hopeless = chance < LEAST_CHANCE
+    if len(labels):
+        hopeless &= np.abs(_errors(time, labels)) > 2 * REACH_MIN
+    return np.where(hopeless, thinning * (np.arange(len(time)) % thinning == 0), 1)
 
 
 def _fit_event(rows: _Rows, effort: Effort) -> EventModel:
@@ -163,7 +175,7 @@ def _fit_event(rows: _Rows, effort: Effort) -> EventModel:
         target,
         params,
         rounds,
-        weight=weight,
+        weight=weight * rows.stands_for,
         offset=_logit(rows.chance),
         seed=effort.seed,
         deadline=effort.deadline,
@@ -215,7 +227,7 @@ def _spread(errors: Floats) -> Floats:
 
 
 def _logit(chance: Floats) -> Floats:
-    bounded = np.clip(chance, 1e-3, 0.9)
+    bounded = np.clip(chance, LEAST_CHANCE, 0.9)
     return np.log(bounded / (1 - bounded))
 
 
