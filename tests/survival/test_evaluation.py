@@ -7,6 +7,7 @@ import pytest
 from tests.survival.tables import patients, trained
 from whenwise import survival
 from whenwise.core.errors import InputError
+from whenwise.survival.matching import match_by_id
 
 NEW = patients(300, seed=1)
 SHUFFLED = NEW.sample(300, shuffle=True, seed=0)
@@ -99,3 +100,28 @@ def test_any_models_risks_can_be_scored(cli, reference, tmp_path):
     assert scores["harrell_c"] == pytest.approx(case["expected"]["harrell"])
     assert scores["stratified_c"] == pytest.approx(case["expected"]["stratified"])
     assert scores["integrated_brier"] is None
+
+
+def test_columns_that_cannot_show_the_order_do_not_vouch_for_it():
+    table = NEW.drop("patient_id").with_columns(batch=0, tags=pl.lit([1, 2])).sort("sex")
+    made = predicted(table.drop("months", "died"))
+    assert "position alone" in repr(survival.evaluate(made, table["months", "died", "batch"]))
+    with pytest.raises(InputError, match="in their order"):
+        survival.evaluate(made, table.sort("sex", "months")["months", "died", "sex", "age"])
+
+
+def test_ids_that_lost_their_zeros_still_match_unless_that_merges_patients():
+    numbered = NEW.with_columns(pl.col("patient_id").str.slice(-3))
+    labels = numbered.with_columns(pl.col("patient_id").cast(int)).reverse()
+    assert survival.evaluate(predicted(numbered), labels).scores["harrell_c"] == concordance()
+    rows = match_by_id(pl.Series(["07", "7"]), pl.Series(["7", "8"]), None)
+    assert [side.tolist() for side in rows] == [[1], [0]]
+
+
+def test_a_patients_rows_are_resampled_together():
+    twice = pl.concat([NEW, NEW])
+    assert survival.evaluate(predicted(twice), twice).scores["bootstrap"]["resampled"] == "clusters"
+
+
+def test_a_score_from_a_handful_of_events_says_so():
+    assert "every score is uncertain" in repr(survival.evaluate(predicted(), NEW.head(12)))

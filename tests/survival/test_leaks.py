@@ -69,8 +69,26 @@ def test_entry_date_passes_where_it_all_but_fixes_the_follow_up():
     assert not stops(pl.DataFrame(columns).with_columns(x=day(pl.col("x") * 30.4)))
 
 
-def test_a_telling_name_is_enough():
-    assert stops(patients(SIZE).with_columns(LastContactDate=noise))
+@pytest.mark.parametrize(
+    ("name", "spell"),
+    [
+        ("x", lambda days: day(days).str.replace_all("-", "").cast(int)),
+        ("x", lambda days: day(days).str.head(7)),
+        ("x", lambda days: day(days).str.to_date().dt.strftime("%B %Y")),
+        ("exit", lambda days: days.round() + 40_909),
+        ("year_seen", lambda days: 2012 + days // 365),
+    ],
+)
+def test_last_contact_stops_and_entry_passes_in_any_spelling(name, spell):
+    # As in a registry with no closing date, where the censored leave at any time.
+    table = patients(SIZE).drop("entry_year")
+    assert stops(table.with_columns(spell(3000 * chance + months * 30.4).alias(name)))
+    assert not stops(table.with_columns(spell(3000 * chance).alias(name)))
+
+
+@pytest.mark.parametrize("name", ["LastContactDate", "causeofdeath", "lost_to_follow_up"])
+def test_a_telling_name_is_enough(name):
+    assert stops(patients(SIZE).with_columns(noise.alias(name)))
 
 
 def test_training_stops_until_the_column_is_ignored_or_kept(cli, tmp_path):

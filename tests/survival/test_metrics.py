@@ -4,6 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from whenwise.survival import metrics
+from whenwise.survival.cohort import Cohort
+from whenwise.survival.scores import Timescale, score
 from whenwise.survival.simulate import simulate
 
 TIMES = np.array([2.0, 5, 8, 12])
@@ -24,11 +26,15 @@ def test_concordance_equals_the_reference(reference):
 def test_censoring_weighted_scores_equal_the_reference(reference):
     case = reference("survival_metrics")["cases"][0]
     (time, event, risk), expected = arrays(case), case["expected"]
-    curves = np.exp(-np.exp(risk)[:, None] * TIMES / 10)
-    assert metrics.uno_concordance(time, event, risk, 12) == pytest.approx(expected["uno_up_to_12"])
-    assert metrics.time_dependent_auc(time, event, risk, TIMES) == pytest.approx(expected["auc"])
-    brier = metrics.integrated_brier(time, event, curves, TIMES)
-    assert brier == pytest.approx(expected["integrated_brier"])
+    scores = score(
+        Cohort(None, time, event),
+        risk,
+        lambda times: np.exp(-np.exp(risk)[:, None] * times / 10),
+        Timescale(horizons=TIMES, calibration=5.0, brier=TIMES, uno=12.0),
+    )
+    assert scores["uno_c"] == pytest.approx(expected["uno_up_to_12"])
+    assert [auc["auc"] for auc in scores["time_dependent_auc"]] == pytest.approx(expected["auc"])
+    assert scores["integrated_brier"] == pytest.approx(expected["integrated_brier"])
 
 
 @given(ROWS)

@@ -11,6 +11,7 @@ from tests.survival.tables import OUTCOME, patients, trained
 from whenwise import survival
 from whenwise.core.errors import InputError
 from whenwise.survival import prediction
+from whenwise.survival.features import respell
 from whenwise.survival.simulate import simulate
 
 NEW = patients(300, seed=1)
@@ -126,3 +127,20 @@ def test_training_on_shuffled_outcomes_claims_nothing():
     widenings = [made.scores["blend"]["bootstrap"]["widening"] for made in (trained(), result)]
     assert widenings[0] < 1.2 < widenings[1]
     assert "no better than chance" in repr(result)
+
+
+@pytest.mark.parametrize(
+    ("known", "written"),
+    [
+        (["03", "12"], ["3", "12.0"]),
+        (["0.5", "1.0"], ["0,5", "1"]),
+        (["no", "yes"], ["false", "1"]),
+        (["250.10", "250.1"], ["250.10", "250.1"]),
+    ],
+)
+def test_categories_survive_a_change_of_program(known, written):
+    assert respell(pl.Series(written), known).to_list() == known
+
+
+def test_a_time_given_as_text_is_one_time():
+    assert trained().model.predict(NEW, at="12").columns[3:] == ["survival_at_12"]

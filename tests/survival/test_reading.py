@@ -135,6 +135,8 @@ def test_letter_case_is_merged_except_in_genotypes():
     [
         (patients(), {"cluster": "centre"}, "centre"),
         (patients().with_columns(patient_id=ROW // 2), {}, "patient_id"),
+        (patients().with_columns(study_id=ROW // 3), {}, "study_id"),
+        (patients().with_columns(Name=pl.format("Doe {}", ROW // 5)), {}, "Name"),
         (patients().with_columns(code=ROW // 2), {"id": "code", "cluster": "centre"}, "code"),
         (pl.concat([patients()] * 2).drop("patient_id"), {}, ["age", "months"]),
     ],
@@ -168,3 +170,15 @@ def test_check_describes_columns_without_an_outcome(cli, tmp_path):
 def test_patients_who_are_alike_by_chance_are_no_cluster():
     coarse = patients().select("sex", "stage", "died", pl.col("months") // 12)
     assert study(coarse).cohort.cluster is None
+
+
+def test_text_that_only_looks_like_dates_can_be_a_category():
+    table = patients().with_columns(season=pl.format("20{}-{}", 10 + ROW % 3, 11 + ROW % 3))
+    with pytest.raises(InputError, match="--category"):
+        read_as(table)
+    assert read_as(table, category="season")["season"] == "category"
+
+
+def test_one_column_in_two_spellings_is_refused():
+    with pytest.raises(InputError, match="two spellings"):
+        read_as(patients(), subgroup="Sex", ignore="sex")

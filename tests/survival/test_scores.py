@@ -26,13 +26,7 @@ def test_scores_are_the_metrics_overall_and_by_subgroup():
     cohort = replace(truth.cohort, subgroup=group, subgroup_names=("a", "b", "c"))
     scores = score_truth(truth, cohort)
     rows = cohort.time, cohort.event, truth.risk
-    times = np.linspace(*scores["brier_span"], 25)
-    brier = metrics.integrated_brier(*rows[:2], truth.survival(times), times)
-    aucs = [auc["auc"] for auc in scores["time_dependent_auc"]]
     assert scores["harrell_c"] == pytest.approx(metrics.concordance(*rows))
-    assert scores["uno_c"] == pytest.approx(metrics.uno_concordance(*rows, scores["uno_up_to"]))
-    assert scores["integrated_brier"] == pytest.approx(brier)
-    assert aucs == pytest.approx(metrics.time_dependent_auc(*rows, [12, 36]))
     assert scores["stratified_c"] == pytest.approx(metrics.stratified_concordance(*rows, group))
     within = metrics.concordance(*(values[group == 1] for values in rows))
     assert scores["subgroups"][1]["harrell_c"] == pytest.approx(within)

@@ -132,7 +132,10 @@ def train(
     preset: PresetOption = "default",
     time_limit: TimeLimitOption = None,
     folds: Annotated[
-        int | None, typer.Option("--folds", metavar="N", help="Folds: 5, or 10 with --preset best.")
+        int | None,
+        typer.Option(
+            "--folds", metavar="N", help="Usually 5; 10 with best, 3 with fast on a large table."
+        ),
     ] = None,
     seed: SeedOption = 0,
     jobs: JobsOption = None,

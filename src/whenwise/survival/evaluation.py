@@ -20,13 +20,15 @@ from whenwise.core.result import Summary
 from whenwise.core.run import open_run
 from whenwise.core.tables import TableSource, describe, read_table
 from whenwise.survival.cohort import Cohort, Floats, Integers
-from whenwise.survival.matching import ROW, check_same_order, match_by_id
+from whenwise.survival.identifiers import names_patients
+from whenwise.survival.matching import ROW, check_same_order, is_key, match_by_id
 from whenwise.survival.model import Times, check_times
 from whenwise.survival.outcomes import (
     Codes,
     Roles,
     event_codes,
     link_rows,
+    outcome_notes,
     read_event,
     read_subgroups,
     read_time,
@@ -40,12 +42,8 @@ from whenwise.survival.scores import Curves, Scores, Timescale, score, usual_hor
 class Evaluation(Assessed):
     """What `evaluate` found."""
 
-    measured: Assessment
+    assessment: Assessment
     notes: list[str]
-
-    @property
-    def assessment(self) -> Assessment:
-        return self.measured
 
     @property
     def scores(self) -> Scores:
@@ -207,11 +205,10 @@ def _cohort(labels: pl.DataFrame, predictions: pl.DataFrame, roles: Roles, sourc
         column = name and find_column(labels, name)
         return labels[column] if column else None
 
-    time, event = (
-        read_time(labels[roles.time], source),
-        read_event(labels[roles.event], roles, source),
-    )
-    links = [column for column in [optional(roles.cluster)] if column is not None]
+    time = read_time(labels[roles.time], source)
+    event = read_event(labels[roles.event], roles, source)
+    patients = [column for column in labels if names_patients(column) and not is_key(column)]
+    links = [column for column in [optional(roles.cluster), *patients] if column is not None]
     cohort = Cohort(pl.DataFrame(), time, event, cluster=link_rows(links))
     subgroup = optional(roles.subgroup)
     if subgroup is None:
@@ -237,4 +234,5 @@ def _assess(
     if made.record.get("training_patients"):
         warning = "The model was trained on these very patients, so these scores are too good."
         notes = [f"{warning} Report the cross-validated ones from train.", *notes]
+    notes = [*notes, *outcome_notes(cohort.event, roles)]
     return Evaluation(Assessment(cohort, risk, scores, roles), notes)

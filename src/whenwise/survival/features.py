@@ -1,5 +1,6 @@
 """Feature columns: what kind each is, and how new patients' columns are made to match."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -7,7 +8,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from whenwise.core.cells import numbers, refuse_mixed
+from whenwise.core.cells import numbers
 from whenwise.core.dates import SECONDS_PER_DAY, parse_timestamps
 from whenwise.core.errors import InputError, counted, listing
 from whenwise.core.options import Notation
@@ -20,10 +21,17 @@ TYPICAL_VALUES = 20
 SAMPLE_CELLS = 200
 LONGEST_CASED_LABEL = 2  # genotypes such as AA, Aa and aa differ by case alone
 FEWEST_ROWS_TO_COMPARE = 20
+TRUTH_VALUES = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _DATE = (
     r"(?i)^(\d{4}([-/.]\d\d?){2}|\d\d?[-/]\d\d?[-/](\d\d){1,2}|\d\d?\. ?\d\d?\. ?(\d\d){1,2}"
     r"|\d\d?[-/. ]*[a-zäéû]{3,9}[-/., ]*(\d\d){1,2}|[a-z]{3,9}\.? \d\d?,? \d{4})([ T,].*)?$"
 )
+# Registries often give only the month, which is read as its middle.
+_MONTHS = {
+    r"^((?:19|20)\d\d)[-/](0[1-9]|1[0-2])$": "${1}-${2}-15",
+    r"^(0?[1-9]|1[0-2])[-/]((?:19|20)\d\d)$": "${2}-${1}-15",
+    r"(?i)^((?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[- ]\d{4})$": "15 ${1}",
+}
 
 
 @dataclass(frozen=True)
@@ -56,13 +64,15 @@ def kind_of(column: pl.Series) -> Kind | None:
         return "date"
     if column.dtype != pl.String:
         return None
-    sample = column.drop_nulls().head(SAMPLE_CELLS)
+    sample = _with_days(column.drop_nulls().head(SAMPLE_CELLS))
     return "date" if 2 * sample.str.contains(_DATE).sum() > len(sample) else "category"
 
 
-def refuse_spoilt_numbers(column: pl.Series, source: object) -> None:
-    """Stop at numbers that a few cells of text would turn into categories."""
-    refuse_mixed(column, source, f"use --category or --ignore for {column.name!r}")
+def _with_days(dates: pl.Series) -> pl.Series:
+    if dates.dtype == pl.String:
+        for month, day in _MONTHS.items():
+            dates = dates.str.replace(month, day)
+    return dates
 
 
 def convert(column: pl.Series, kind: Kind, notation: Notation, source: object) -> pl.Series:
@@ -72,7 +82,8 @@ def convert(column: pl.Series, kind: Kind, notation: Notation, source: object) -
     if column.null_count() == len(column):
         return column.cast(pl.Float64, strict=False)
     if kind == "date":
-        days = parse_timestamps(column, notation, source).clock.dt.epoch("s") / SECONDS_PER_DAY
+        moments = parse_timestamps(_with_days(column), notation, source).clock
+        days = moments.dt.epoch("s") / SECONDS_PER_DAY
         return (1970 + days / DAYS_PER_YEAR).alias(column.name)
     if column.dtype == pl.Duration:
         return column.dt.total_seconds() / SECONDS_PER_DAY
@@ -87,15 +98,18 @@ def convert(column: pl.Series, kind: Kind, notation: Notation, source: object) -
 
 
 def respell(column: pl.Series, spellings: Sequence[str]) -> pl.Series:
-    """Write each category as the first of `spellings` that differs from it only in case."""
-    known = {spelling.casefold(): spelling for spelling in reversed(spellings)}
-    changes = {
-        level: known[level.casefold()]
-        for level in column.drop_nulls().unique()
-        if known.get(level.casefold(), level) != level
-        and (len(level) > LONGEST_CASED_LABEL or level not in spellings)
-    }
+    """Write each category that is not among `spellings` as the first that means the same."""
+    known = {_meaning(spelling): spelling for spelling in reversed(spellings)}
+    strangers = set(column.drop_nulls().unique()).difference(spellings)
+    changes = {level: known[_meaning(level)] for level in strangers if _meaning(level) in known}
     return column.replace(changes) if changes else column
+
+
+def _meaning(level: str) -> str | float:
+    """What survives a change of program: "03" comes back as 3, "0.5" as 0,5 and "yes" as TRUE."""
+    if re.fullmatch(r"-?\d{1,15}([.,]\d+)?", level):
+        return float(level.replace(",", "."))
+    return TRUTH_VALUES.get(level.casefold(), level.casefold())
 
 
 def unify_case(column: pl.Series) -> pl.Series:
@@ -103,7 +117,10 @@ def unify_case(column: pl.Series) -> pl.Series:
     text = column.cast(pl.String)
     if column.dtype.is_float():
         text = text.str.strip_suffix(".0")
-    return respell(text, list(level_counts(text)))
+    levels = [level for level in level_counts(text) if len(level) > LONGEST_CASED_LABEL]
+    commonest = {level.casefold(): level for level in reversed(levels)}
+    changes = {level: commonest[level.casefold()] for level in levels}
+    return text.replace(changes) if len(commonest) < len(levels) else text
 
 
 def level_counts(column: pl.Series) -> dict:

@@ -10,7 +10,13 @@ PERSON_NAMES = re.compile(
     rf"(patient|subject|subj|participant|person|individual|case|record){_NUMBER}?"
     rf"|(pat|pt){_NUMBER}|id|pid|eid|mrn|usubjid|seqn"
 )
-ROW_NAMES = re.compile(r"(.* )?(id|uuid|identifier)|id .*|index|row ?(names?|number)?|unnamed.*")
+# These number patients where each value has few rows, and centres or the like where it has many.
+CODE_NAMES = re.compile(
+    rf"(.* )?(id|uuid|identifier)|id .*|(study|hospital|nhs|chart|registry|sample){_NUMBER}"
+    r"|((patient|full|last) ?|sur)?name"
+)
+ROW_NAMES = re.compile(r"index|row ?(names?|number)?|unnamed.*")
+MOST_ROWS_A_PATIENT = 5
 FEWEST_DISTINCT = 10
 MOST_LEVELS_ALWAYS_KEPT = 20
 SERIAL_DIGITS = 7
@@ -24,8 +30,14 @@ def words(name: str) -> str:
 
 def names_patients(column: pl.Series) -> bool:
     """Whether the column is called like a patient's id, and has values to match."""
-    named = PERSON_NAMES.fullmatch(words(column.name)) is not None
-    return named and column.n_unique() >= FEWEST_DISTINCT and not _has_fractions(column)
+    name = words(column.name)
+    if PERSON_NAMES.fullmatch(name):
+        fewest = FEWEST_DISTINCT
+    elif CODE_NAMES.fullmatch(name):
+        fewest = max(FEWEST_DISTINCT, len(column) // MOST_ROWS_A_PATIENT)
+    else:
+        return False
+    return column.n_unique() >= fewest and not _has_fractions(column)
 
 
 def is_identifier(column: pl.Series) -> bool:

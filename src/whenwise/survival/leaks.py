@@ -29,11 +29,16 @@ PURE_SHARE_OF_EVENTS = 0.15
 MISSED_CENSORINGS = 10
 
 OUTCOME_NAMES = re.compile(
-    r"(.* )?(cause (of )?death|death (cause|date|day|year|time)|(date|year|time|days|months|years) "
-    r"(of|to) death|vital status|last (contact|follow ?up|fu|known alive))( date| dt| year)?"
+    r"(.* )?(cause ?(of ?)?death|death ?(cause|date|day|year|time)|vital ?status"
+    r"|(date|year|time|days|months|years) ?(of|to) ?death|los[st] to (follow ?up|fu)"
+    r"|last ?(contact|follow ?up|fu|known alive))( ?(date|dt|year))?"
 )
-SUSPECT_WORDS = re.compile(r"death|dead|died|deceased|cause|outcome|mortality|autopsy")
+SUSPECT_WORDS = re.compile(r"death|dead|died|deceased|cause|outcome|mortality|autopsy|\bcod\b")
+DATE_WORDS = re.compile(r"\b(date|dt)\b")
+ENDING_WORDS = re.compile(r"\b(last|end\b|exit|fu\b|follow|contact|seen|censor)")
 BIRTH_WORDS = re.compile(r"birth|born|dob")
+FIRST_YEAR = 1900  # the day counts of Excel, SAS, Stata and R are larger still
+COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])\.0$"
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,7 @@ def find_leaks(cohort: Cohort, dates: Collection[str] = ()) -> dict[str, str]:
     outcome = _Outcome(sample.time, sample.event, due[rows], np.arange(len(rows)) % 2 == 0)
     evidence = {
         column.name: _reveals_event(column, outcome)
-        or _reveals_time(column, outcome, column.name in dates)
+        or _reveals_time(column, outcome, column.name in dates or _counts_dates(column))
         or _named_after_outcome(column.name)
         for column in sample.features
     }
@@ -63,6 +68,18 @@ def find_leaks(cohort: Cohort, dates: Collection[str] = ()) -> dict[str, str]:
 
 def _named_after_outcome(name: str) -> str | None:
     return "is named after the outcome" if OUTCOME_NAMES.fullmatch(words(name)) else None
+
+
+def _counts_dates(column: pl.Series) -> bool:
+    """Whether numbers stand for dates: written as 20240314, or named so."""
+    if column.dtype == pl.String:
+        return False
+    name, known = words(column.name), column.drop_nulls()
+    return bool(
+        DATE_WORDS.search(name)
+        or (ENDING_WORDS.search(name) and (known >= FIRST_YEAR).all())
+        or known.head(FEWEST_ROWS).cast(pl.String).str.contains(COMPACT_DATE).all()
+    )
 
 
 def _reveals_event(column: pl.Series, outcome: _Outcome) -> str | None:

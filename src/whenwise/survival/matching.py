@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -36,7 +37,8 @@ def is_key(column: pl.Series) -> bool:
 
 def fingerprints(table: pl.DataFrame) -> dict[str, str]:
     """A hash of each column that changes with the order of its rows, but not with its format."""
-    return {column.name: _fingerprint(column) for column in table[:, :MOST_FINGERPRINTS]}
+    varied = (column for column in table if column.n_unique() > 1)
+    return {column.name: _fingerprint(column) for column in islice(varied, MOST_FINGERPRINTS)}
 
 
 def table_fingerprint(table: pl.DataFrame) -> str:
@@ -47,6 +49,9 @@ def table_fingerprint(table: pl.DataFrame) -> str:
 def _fingerprint(column: pl.Series) -> str:
     # Only where values rise, fall or repeat is hashed, which says nothing of any one patient.
     place = column.cast(pl.Float32) if column.dtype.is_numeric() else column
+    if column.dtype == pl.String:  # codes are text to a model, and numbers in the outcomes
+        codes = column.cast(pl.Float32, strict=False)
+        place = codes if codes.null_count() == column.null_count() else column
     steps = np.sign(np.diff(place.rank("dense").fill_null(0).to_numpy().astype(np.int64)))
     return hashlib.sha256(steps.astype(np.int8).tobytes()).hexdigest()[:16]
 
@@ -61,18 +66,24 @@ def match_by_id(
             "Give each patient one row",
             source,
         )
-    left = predicted.cast(pl.String).rename("id").to_frame().with_row_index("predicted")
-    right = labelled.cast(pl.String).rename("id").to_frame().with_row_index("labelled")
-    pairs = left.join(right, on="id", maintain_order="left")
+    ids = _spell_alike(predicted.cast(pl.String), labelled.cast(pl.String))
+    left, right = (column.rename("id").to_frame().with_row_index() for column in ids)
+    pairs = left.join(right, on="id", maintain_order="left").drop("id")
     if pairs.is_empty():
         raise InputError(
             f"No id in column {labelled.name!r} is among the predictions",
             "Give the outcomes of the patients that were predicted, with their ids spelt alike",
             source,
         )
-    return pairs["predicted"].to_numpy().astype(np.int64), pairs["labelled"].to_numpy().astype(
-        np.int64
-    )
+    rows = pairs.to_numpy().astype(np.int64)
+    return rows[:, 0], rows[:, 1]
+
+
+def _spell_alike(*ids: pl.Series) -> tuple[pl.Series, ...]:
+    """Drop leading zeros where a spreadsheet has dropped them in one table, if that merges none."""
+    bare = tuple(column.str.replace(r"^0+(\d+)$", "${1}") for column in ids)
+    lost = any(column.equals(written) for column, written in zip(bare, ids, strict=True))
+    return bare if lost and all(map(is_key, bare)) else ids
 
 
 def check_same_order(
@@ -91,7 +102,7 @@ def check_same_order(
     moved = [
         name for name, column in shared.items() if _fingerprint(labels[column]) != expected[name]
     ]
-    if 2 * len(moved) > len(shared):
+    if moved and 2 * len(moved) >= len(shared):
         raise InputError(
             f"These are not the predicted rows in their order: {listing(moved, most=3)} differ",
             remedy,

@@ -101,17 +101,8 @@ def mean_less_spread(scores: Floats) -> float:
     return float(known.mean() - known.std()) if len(known) else float("nan")
 
 
-def uno_concordance(time: Floats, event: Flags, risk: Floats, up_to: float) -> float:
-    """Return Uno's C over the events before `up_to`, which does not depend on the censoring."""
-    order = np.argsort(time)
-    time, event = np.asarray(time[order], dtype=np.float64), event[order].astype(np.bool_)
-    wins, pairs = count_pairs(time, event, ranks(risk[order]), np.ones(len(time)))
-    weight = uno_weights(time, censoring_curve(time, event), up_to)
-    return ratio(wins @ weight, pairs @ weight)
-
-
 def uno_weights(time: Floats, followed: Steps, up_to: float) -> Floats:
-    """Return the weight of the pairs in which each row has the earlier event."""
+    """Return the weight, in Uno's C, of the pairs in which each row has the earlier event."""
     return (time < up_to) / followed.before(time) ** 2
 
 
@@ -124,13 +115,6 @@ def status_weights(time: Floats, event: Flags, followed: Steps, at: float) -> tu
     case = (event & (time <= at)) / followed.before(time)
     still_followed = float(followed(at))
     return case, (time > at) / (still_followed or np.inf)
-
-
-def time_dependent_auc(time: Floats, event: Flags, risk: Floats, times: ArrayLike) -> Floats:
-    """Return, for each time, the chance that a case by then has a higher risk than a control."""
-    followed, rank, ones = censoring_curve(time, event), ranks(risk), np.ones(len(time))
-    weights = (status_weights(time, event, followed, at) for at in np.atleast_1d(times))
-    return np.array([weighted_auc(rank, case, control, ones) for case, control in weights])
 
 
 def brier_losses(
@@ -153,12 +137,6 @@ def span_shares(times: Floats) -> Floats:
     if len(times) == 1:
         return np.ones(1)
     return np.convolve(np.diff(times), [0.5, 0.5]) / (times[-1] - times[0])
-
-
-def integrated_brier(time: Floats, event: Flags, survival: Floats, times: ArrayLike) -> float:
-    """Return the Brier score averaged over ascending `times`; `survival` is rows by times."""
-    grid = np.atleast_1d(np.asarray(times, dtype=np.float64))
-    return float(brier_losses(time, event, censoring_curve(time, event), survival, grid).mean())
 
 
 def ratio(numerator: float, denominator: float) -> float:

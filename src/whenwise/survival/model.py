@@ -139,7 +139,8 @@ def load(folder: PathLike) -> Model:
 
 def check_times(at: Times) -> tuple[float, ...]:
     """The distinct times asked for, in the order given."""
-    times = tuple(dict.fromkeys(map(float, at if isinstance(at, Iterable) else [at])))
+    given = at if isinstance(at, Iterable) and not isinstance(at, str) else [at]
+    times = tuple(dict.fromkeys(map(float, given)))
     if wrong := [time for time in times if not 0 <= time < np.inf]:
         raise InputError(f"--at is {wrong[0]:g}", "Give a time of 0 or more, in follow-up's unit")
     if len(times) > MOST_TIMES:

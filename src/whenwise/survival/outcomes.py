@@ -24,6 +24,7 @@ YES_OR_NO = {"1", "0", "true", "false", "t", "f", "yes", "no", "y", "n"}
 REVERSED_NAMES = {"cens", "censor", "censored", "censoring", "cnsr", "alive", "survived", "living"}
 MOST_CODES = 12
 MOST_SUBGROUPS = 50
+EVENTS_FOR_A_STEADY_SCORE = 100
 NO_SUBGROUP = "(missing)"
 
 
@@ -151,6 +152,19 @@ def _check_named_codes(name: str, found: set[str], roles: Roles, source: object)
 
 def _quoted(codes: set[str]) -> str:
     return listing((repr(code[:20]) for code in sorted(codes)), most=MOST_CODES)
+
+
+def outcome_notes(event: Flags, roles: Roles) -> list[str]:
+    """Sentences on what in the outcomes weakens the scores."""
+    notes = []
+    if len(roles.other_values) > 1:
+        notes.append(
+            f"Codes {listing(roles.other_values)} of {roles.event} all count as censored. If one "
+            "is a competing event, the curves overstate the real chance of the event."
+        )
+    if (events := int(event.sum())) < EVENTS_FOR_A_STEADY_SCORE:
+        notes.append(f"With only {counted(events, 'event')}, every score is uncertain.")
+    return notes
 
 
 def read_subgroups(column: pl.Series, source: object) -> tuple[Integers, tuple[str, ...]]:

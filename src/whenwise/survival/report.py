@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from abc import abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -16,7 +15,7 @@ from whenwise.core.result import Result
 from whenwise.survival import plots
 from whenwise.survival.cohort import Cohort, Floats
 from whenwise.survival.metrics import kaplan_meier
-from whenwise.survival.outcomes import Roles
+from whenwise.survival.outcomes import NO_SUBGROUP, Roles
 from whenwise.survival.scores import Scores, equal_groups
 
 if TYPE_CHECKING:
@@ -55,10 +54,11 @@ class Assessment:
                 f"The integrated Brier score is {scores['integrated_brier']:.3f}, against "
                 f"{scores['brier_without_model']:.3f} without a model; lower is better."
             )
-        if ranked := sorted(
-            (g for g in scores.get("subgroups", []) if not math.isnan(g["harrell_c"])),
-            key=lambda g: g["harrell_c"],
-        ):
+        ranked = sorted(
+            (group for group in self._strata if not math.isnan(group["harrell_c"])),
+            key=lambda group: group["harrell_c"],
+        )
+        if len(ranked) > 1:
             low, high = (f"{g['harrell_c']:.3f} ({g['name']})" for g in (ranked[0], ranked[-1]))
             found.append(
                 f"By {self.roles.subgroup}, concordance runs from {low} to {high}; the stratified "
@@ -70,8 +70,8 @@ class Assessment:
         """What the scores give reason to doubt."""
         scores, notes = self.scores, []
         if scores["harrell_c_interval"][0] <= 0.5:
-            notes.append("The risks rank patients no better than chance could.")
-        if scores["harrell_c"] >= SUSPICIOUS_CONCORDANCE:
+            notes.append("The interval reaches 0.5, so the risks may be no better than chance.")
+        if scores["harrell_c"] >= SUSPICIOUS_CONCORDANCE and scores["events"] >= FEW_EVENTS:
             notes.append(
                 "So high a concordance is rare. Was any column recorded after follow-up began?"
             )
@@ -81,9 +81,9 @@ class Assessment:
                 f"By {self._calibration_time} there were {scores['observed_over_expected']:.2f} "
                 "times as many events as predicted, so the curves do not fit these patients."
             )
-        if small := [g["name"] for g in scores.get("subgroups", []) if g["events"] < FEW_EVENTS]:
+        if small := [g["name"] for g in self._strata if g["events"] < FEW_EVENTS]:
             notes.append(
-                f"Scores say little where there are under {FEW_EVENTS} events: {listing(small)}."
+                f"Subgroups with under {FEW_EVENTS} events have unsteady scores: {listing(small)}."
             )
         return notes
 
@@ -150,6 +150,10 @@ class Assessment:
         return plots.forest(
             [*self.scores.get("subgroups", []), {"name": "all patients", **self.scores}]
         )
+
+    @property
+    def _strata(self) -> list[Scores]:
+        return [group for group in self.scores.get("subgroups", []) if group["name"] != NO_SUBGROUP]
 
     @property
     def _calibration_time(self) -> str:
@@ -227,10 +231,7 @@ class Assessment:
 class Assessed(Result):
     """A result that holds risks beside outcomes, and so can draw how well they agree."""
 
-    @property
-    @abstractmethod
-    def assessment(self) -> Assessment:
-        """The risks, the outcomes and the scores."""
+    assessment: Assessment
 
     def plot_risk_groups(self) -> Figure:
         """Kaplan-Meier curves by predicted risk, with numbers at risk."""

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from whenwise.core.columns import find_column, require_columns
+from whenwise.core.cells import refuse_mixed
+from whenwise.core.columns import require_columns
 from whenwise.core.dates import settle_date_order
 from whenwise.core.errors import InputError, counted, listing
 from whenwise.core.options import Notation
@@ -14,12 +15,13 @@ from whenwise.core.tables import TableSource, describe, read_table
 from whenwise.survival import features
 from whenwise.survival.cohort import Cohort, Integers
 from whenwise.survival.features import Feature
-from whenwise.survival.identifiers import is_identifier, names_patients, words
+from whenwise.survival.identifiers import is_identifier, names_patients
 from whenwise.survival.leaks import find_leaks
 from whenwise.survival.matching import key_columns
 from whenwise.survival.outcomes import (
     Roles,
     link_rows,
+    outcome_notes,
     read_event,
     read_subgroups,
     read_time,
@@ -30,7 +32,6 @@ Names = str | Iterable[str]
 
 FEWEST_PATIENTS, FEWEST_EVENTS = 20, 5
 MOST_COLUMNS = 20_000
-EVENTS_FOR_A_STEADY_SCORE = 100
 AN_ID = "looks like an id or free text"
 
 
@@ -146,7 +147,7 @@ def read_study(source: TableSource, roles: Roles, choices: Choices, notation: No
     table = read_columns(
         source, [roles.time, *filter(None, [roles.subgroup])], roles.codes, choices, notation
     )
-    _refuse_double_roles(table, roles, choices, name)
+    _refuse_double_roles(roles, choices, name)
     time, event = read_time(table[roles.time], name), read_event(table[roles.event], roles, name)
     if roles.event_values:
         others = set(spell_events(table[roles.event])) - set(roles.event_values)
@@ -161,12 +162,10 @@ def read_study(source: TableSource, roles: Roles, choices: Choices, notation: No
     if roles.subgroup:
         codes, names = read_subgroups(table[roles.subgroup], name)
         cohort = replace(cohort, subgroup=codes, subgroup_names=names)
-    dates = [
-        f.name for f in predictors.schema if f.kind == "date" or "date" in words(f.name).split()
-    ]
+    dates = [feature.name for feature in predictors.schema if feature.kind == "date"]
     leaks = find_leaks(cohort, dates) if predictors.schema else {}
     kept = [f"{c} {leaks.pop(c)}, and was kept at your word." for c in choices.keep if c in leaks]
-    notes = [*kept, *predictors.notes, *together, *_outcome_notes(cohort, roles)]
+    notes = [*kept, *predictors.notes, *together, *outcome_notes(event, roles)]
     return Study(name, cohort, roles, predictors, key_columns(table, roles.id, name), leaks, notes)
 
 
@@ -181,6 +180,10 @@ def read_columns(
     named = [*names, *codes, *choices.names]
     text = [*codes, *choices.category, *choices.ignore]
     table = require_columns(read_table(source, named, text, notation), named, describe(source))
+    if respelt := set(named).difference(table.columns):
+        raise InputError(
+            f"The options name the column {min(respelt)!r} in two spellings", "Use one"
+        )
     if table.width > MOST_COLUMNS:
         raise InputError(
             f"The table has {table.width:,} columns, and the limit is {MOST_COLUMNS:,}",
@@ -207,28 +210,34 @@ def choose_predictors(
         elif reason := _unfit(table[name], kind, choices, source):
             left_out[name] = reason
         else:
-            column = features.convert(table[name], kind, notation, source)
-            columns.append(features.unify_case(column) if kind == "category" else column)
+            columns.append(_convert(table[name], kind, notation, source))
             schema.append(features.summarise(columns[-1], kind))
     return Predictors(pl.DataFrame(columns), tuple(schema), left_out)
+
+
+def _convert(column: pl.Series, kind: features.Kind, notation: Notation, source: str) -> pl.Series:
+    if kind == "category":
+        return features.unify_case(column)
+    try:
+        return features.convert(column, kind, notation, source)
+    except InputError as error:
+        remedy = f"{error.remedy}; or use --category or --ignore for {column.name!r}"
+        raise InputError(error.cause, remedy, source) from None
 
 
 def _unfit(column: pl.Series, kind: features.Kind, choices: Choices, source: str) -> str | None:
     if column.n_unique() == 1:
         return "is empty" if column.has_nulls() else "is the same for everyone"
     if kind == "category" and column.name not in choices.category and not names_patients(column):
-        features.refuse_spoilt_numbers(column, source)
+        refuse_mixed(column, source, f"use --category or --ignore for {column.name!r}")
     wanted = column.name in choices.keep or column.name in choices.category
     plain = column.dtype.is_numeric() or kind == "category"
     return AN_ID if plain and not wanted and is_identifier(column) else None
 
 
-def _refuse_double_roles(table: pl.DataFrame, roles: Roles, choices: Choices, source: str) -> None:
-    outcome = [find_column(table, name) for name in (roles.time, roles.event)]
-    others = {
-        find_column(table, name) for name in (roles.id, roles.subgroup, roles.cluster) if name
-    }
-    if outcome[0] == outcome[1] or others.intersection(outcome):
+def _refuse_double_roles(roles: Roles, choices: Choices, source: str) -> None:
+    others = {roles.id, roles.subgroup, roles.cluster}
+    if roles.time == roles.event or others & {roles.time, roles.event}:
         raise InputError(
             "--time and --event each need a column that no other option names",
             "Check the column names",
@@ -264,18 +273,6 @@ def _copies(predictors: pl.DataFrame, time: pl.Series) -> pl.Series | None:
     # Coarse features make patients alike too, but then many of them differ in their times.
     by_chance = distinct - predictors.hash_rows().n_unique()
     return rows if by_chance < min(len(rows) - distinct, distinct) / 20 else None
-
-
-def _outcome_notes(cohort: Cohort, roles: Roles) -> list[str]:
-    notes = []
-    if len(roles.other_values) > 1:
-        notes.append(
-            f"Codes {listing(roles.other_values)} of {roles.event} all count as censored. If one "
-            "is a competing event, the curves overstate the real chance of the event."
-        )
-    if (events := int(cohort.event.sum())) < EVENTS_FOR_A_STEADY_SCORE:
-        notes.append(f"With only {counted(events, 'event')}, every score is uncertain.")
-    return notes
 
 
 def _describe_values(column: pl.Series, kind: features.Kind) -> str:

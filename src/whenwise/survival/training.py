@@ -235,7 +235,7 @@ def train(
         cluster: A column, such as the centre, whose groups are never split between folds.
         at: The times at which to score, and to predict by default.
         recipe: "hct" for the columns of the CIBMTR transplant table.
-        folds: For cross-validation: 5 if not given, and 10 with the best preset.
+        folds: Usually 5; 10 with the best preset, and 3 with fast on 5,000 rows or more.
         out: A folder for the model, scores and report; without it nothing is written.
     """
     check_training_options(preset, time_limit, folds, seed)
