@@ -5,11 +5,11 @@ import polars as pl
 import pytest
 
 from tests.behavior.lab_files import pose_file, walkers, write
+from tests.behavior.mabe_files import write_mabe
 from whenwise.behavior.checking import check
 from whenwise.behavior.dataset import HeldPoses
-from whenwise.behavior.formats.writing import write_mabe
 from whenwise.behavior.quality import assess
-from whenwise.behavior.reading import ReadOptions, read_videos
+from whenwise.behavior.reading import read_videos
 from whenwise.behavior.simulate import Lab, simulate_video
 
 
@@ -77,6 +77,6 @@ def test_check_describes_each_video_and_writes_nothing(video, tmp_path):
 
 def test_check_describes_poses_whose_labels_cannot_be_used(tmp_path):
     labels = write(tmp_path / "labels.csv", "subject,action,start_s,stop_s\nhost,dig,1,2\n")
-    checked = check(pose_file(tmp_path / "v.csv"), labels, ReadOptions(fps=30))
+    checked = check(pose_file(tmp_path / "v.csv"), labels=labels, fps=30)
     assert checked.tables["Videos"]["animals"].item() == "a, b"
     assert "the tracks are a and b" in checked.failures[0].reason

@@ -12,13 +12,15 @@ import pytest
 from matplotlib.figure import Figure
 from polars.testing import assert_frame_equal
 
+from tests.behavior.mabe_files import write_mabe
 from whenwise import behavior
 from whenwise.behavior import spans
 from whenwise.behavior.dataset import Act, HeldPoses
 from whenwise.behavior.demonstration import LAB
-from whenwise.behavior.formats.writing import write_deeplabcut, write_mabe
+from whenwise.behavior.formats.writing import write_deeplabcut
 from whenwise.behavior.simulate import simulate, simulate_video
 from whenwise.core.errors import InputError
+from whenwise.core.export import write_csv
 
 BOUT_COLUMNS = ["video_id", "agent_id", "target_id", "action", "start_frame", "stop_frame"]
 
@@ -139,7 +141,7 @@ def test_poses_far_from_the_training_data_are_pointed_out(model):
     result = model.predict([new_video("usual", 120), new_video("odd", 120, parts=LAB.parts[::-1])])
     assert result.tracking["far_from_training"].to_list() == [False, True]
     assert any(
-        line.startswith("odd: ") and "far from" in line for line in result.summary().attention
+        line.startswith("Video odd: ") and "far from" in line for line in result.summary().attention
     )
 
 
@@ -245,3 +247,43 @@ def test_damaged_bouts_are_refused(folder, tmp_path, frames):
     (tmp_path / "bouts.csv").write_text(f"{','.join(BOUT_COLUMNS)}\nsim01,a,b,sniff,{frames}\n")
     with pytest.raises(InputError, match="Bout 1"):
         behavior.evaluate(tmp_path, labels=folder / "data/scored.csv", fps=30)
+
+
+def test_an_animal_that_nobody_watched_is_no_agent(tmp_path):
+    roles = {"mouse1": "host", "mouse2": "visitor"}
+    (tmp_path / "scored").mkdir()
+    for seed in range(2):
+        video = simulate_video(LAB, f"v{seed}", seconds=40, seed=seed)
+        write_deeplabcut(replace(video, animals=("host", "visitor")), tmp_path / f"in/v{seed}.csv")
+        own = video.bouts.filter(agent_id="mouse1", action="sniff")
+        named = own.with_columns(pl.col("agent_id", "target_id").replace(roles))
+        write_csv(named, tmp_path / f"scored/v{seed}.csv")
+    options = {"fps": 30, "preset": "fast", "jobs": 1, "out": tmp_path / "trained"}
+    behavior.train(tmp_path / "in", labels=tmp_path / "scored", **options)
+    assert "visitor" not in (tmp_path / "trained/model/manifest.json").read_text()
+    model = behavior.load(tmp_path / "trained")
+    found = model.predict(tmp_path / "in/v0.csv", fps=30)
+    assert found.totals["agent_id"].to_list() == ["host"] and "by visitor" in repr(found)
+    asked = pl.DataFrame({"video_id": ["v0"], "behaviors_labeled": ["sniff"]})
+    for found in (
+        model.predict(tmp_path / "in/v0.csv", fps=30, metadata=asked),
+        model.predict([new_video(scored_acts=None)]),
+    ):
+        assert found.totals["agent_id"].n_unique() == 2
+
+
+def test_labels_take_the_models_spelling(folder, tmp_path):
+    labels = pl.read_csv(folder / "data/new_scored.csv")
+    shouted = labels.with_columns(pl.col("action").str.to_uppercase())
+    shouted.write_csv(tmp_path / "labels.csv")
+    scores = [
+        behavior.evaluate(folder / "predicted", labels=path).scores
+        for path in (folder / "data/new_scored.csv", tmp_path / "labels.csv")
+    ]
+    assert scores[0] == scores[1]
+
+
+def test_a_stretch_that_was_scored_is_not_worth_scoring_again(folder, model):
+    stretch = pl.DataFrame({"video_id": ["sim07"], "scored_stop_s": [60]})
+    found = model.predict(folder / "data/new_poses/sim07.csv", fps=30, metadata=stretch)
+    assert found.to_score["start_s"].min() >= 60

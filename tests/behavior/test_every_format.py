@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.behavior.lab_files import LABEL_WRITERS, POSE_WRITERS, read, walkers, write
+from tests.behavior.mabe_files import write_mabe
 from whenwise.behavior.dataset import BOUT_SCHEMA
 from whenwise.behavior.formats.boris_export import write_boris
-from whenwise.behavior.formats.writing import write_mabe
 from whenwise.behavior.reading import read_labels
 from whenwise.behavior.simulate import Lab, simulate_video
 

@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 
 from tests.behavior.lab_files import walkers
+from tests.behavior.mabe_files import write_mabe
 from whenwise.behavior.dataset import BOUT_SCHEMA, Act
-from whenwise.behavior.formats.writing import write_mabe
-from whenwise.behavior.metadata import describe_videos, recall_videos
+from whenwise.behavior.predicted import describe_videos, recall_videos
 from whenwise.behavior.reading import read_labels, read_videos
 from whenwise.core.errors import InputError
 from whenwise.core.export import write_csv
@@ -162,3 +162,26 @@ def test_real_studies_keep_every_labelled_frame(shared, name, n_videos, directed
     stored = pl.read_parquet(folder / "train_annotation/*/*.parquet").select(length).item()
     assert sum(video.bouts.select(length).item() for video in study.videos) == stored
     assert [video.directed for video in study.scored] == [directed] * n_videos
+
+
+@pytest.mark.parametrize("path", [".", "test.csv", "train_tracking/B/2.parquet"])
+def test_a_renamed_table_still_describes_the_videos(layout, path):
+    (layout / "train.csv").rename(layout / "test.csv")
+    last = read_videos(layout / path, with_labels=False).videos[-1]
+    assert (last.video_id, last.fps, last.scored_acts) == ("2", 30, ACTS)
+
+
+def test_a_mouse_that_was_never_tracked_costs_only_its_own_bouts(layout):
+    edit(layout / "train_tracking/A/1.parquet", lambda t: t.filter(mouse_id=2))
+    study = read_videos(layout)
+    assert (study.videos[0].bouts.rows(), study.failures) == (BOUTS[1:], ())
+    assert study.notes == ("Video 1: There is no track for mouse1, whose bouts are left out.",)
+    to_miss = read_labels(layout, study.videos).videos[0]
+    assert (to_miss.bouts.rows(), to_miss.scored_acts) == (BOUTS, ACTS)
+
+
+def test_the_list_of_acts_and_the_labels_may_differ_in_case(layout):
+    shouted = pl.col("action").str.to_uppercase()
+    edit(layout / "train_annotation/A/1.parquet", lambda t: t.with_columns(shouted))
+    study = read_videos(layout)
+    assert (study.videos[0].bouts.rows(), study.notes) == (BOUTS, ())

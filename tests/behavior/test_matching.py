@@ -180,3 +180,14 @@ def test_ages(text, weeks):
 def test_bad_tables_are_refused(tmp_path, option, text, message):
     with pytest.raises(InputError, match=message):
         read(pose_file(tmp_path / "v.csv"), **{option: write(tmp_path / "table.csv", text)})
+
+
+def test_a_video_with_labels_is_not_offered_those_of_another(tmp_path):
+    labels = write(tmp_path / "all.csv", f"video,{FRAMES}101,a,dig,1,5\n102,a,dig,1,5\n")
+    notes = read(pose_file(tmp_path / "101.csv"), labels).notes
+    assert notes[0] == "No poses were found for the labels of 102."
+
+
+def test_a_label_file_in_place_of_poses_is_named_as_such(tmp_path):
+    with pytest.raises(InputError, match="Give it as --labels"):
+        read(write(tmp_path / "v.csv", f"{FRAMES}a,dig,1,5\n"))

@@ -5,9 +5,9 @@
 """
 
 from whenwise.behavior import simulate
+from whenwise.behavior.checking import check
 from whenwise.behavior.demonstration import demo
 from whenwise.behavior.evaluation import Evaluation, evaluate
-from whenwise.behavior.inputs import check
 from whenwise.behavior.model import Model, load
 from whenwise.behavior.prediction import Prediction, predict
 from whenwise.behavior.training import Training, train

@@ -8,16 +8,30 @@ from collections.abc import Sequence
 import polars as pl
 
 from whenwise.behavior.dataset import SELF, Video
+from whenwise.behavior.journal import group_notes
 from whenwise.behavior.quality import Quality, assess
-from whenwise.behavior.reading import DEFAULTS, ReadOptions, group_notes, survey
+from whenwise.behavior.reading import ReadOptions, survey
 from whenwise.core.errors import counted, listing
 from whenwise.core.files import Inputs
+from whenwise.core.options import AS_WRITTEN, Notation
 from whenwise.core.result import Check
+from whenwise.core.tables import TableSource
 
 
-def check(inputs: Inputs, labels: Inputs | None = None, options: ReadOptions = DEFAULTS) -> Check:
-    """Read everything as `train` would, and describe each video. Nothing is written."""
-    study = survey(inputs, labels, options)
+def check(
+    inputs: Inputs,
+    *,
+    labels: Inputs | None = None,
+    fps: float | None = None,
+    metadata: TableSource | None = None,
+    names: TableSource | None = None,
+    min_confidence: float | None = None,
+    max_gap: float | None = None,
+    notation: Notation = AS_WRITTEN,
+) -> Check:
+    """Read the files as `train` would, and say what was understood and what is wrong."""
+    usual = ReadOptions(fps, metadata, names, notation=notation)
+    study = survey(inputs, labels, usual.with_tracking(min_confidence, max_gap))
     qualities = [assess(video) for video in study.videos]
     warnings = group_notes({quality.video_id: quality.warnings() for quality in qualities})
     tables = {"Videos": _video_table(study.videos, qualities)}
@@ -31,8 +45,10 @@ def _found(videos: Sequence[Video]) -> list[str]:
     minutes = sum(video.duration_s for video in videos) / 60
     lines = [f"{counted(len(videos), 'video')} of {minutes:,.1f} minutes in all; {scored} scored."]
     skeletons = Counter((video.lab, video.parts) for video in videos)
+    several_labs = len({video.lab for video in videos}) > 1
     for (lab, parts), count in skeletons.items():
-        where = f" in {counted(count, 'video')} of {lab}" if len(skeletons) > 1 else ""
+        where = f" in {counted(count, 'video')}" if len(skeletons) > 1 else ""
+        where += f" of {lab}" if several_labs else ""
         lines.append(f"Points{where}: {listing(parts, most=30)}.")
     return lines
 

@@ -157,6 +157,16 @@ class Video:
         bouts = self.bouts.filter(agent_id=act[0], target_id=act[1], action=act[2])
         return self._mark(tuple(bouts.select("start_frame", "stop_frame").iter_rows()))
 
+    def oriented(self, act: tuple[str, str, str]) -> Act:
+        """Spell an act one way: `self` for one animal, and the earlier one first if undirected."""
+        agent, target, action = act
+        if target in (agent, SELF):
+            return Act(agent, SELF, action)
+        if not self.directed:
+            known = agent in self.animals and target in self.animals
+            agent, target = sorted((agent, target), key=self.animals.index if known else str)
+        return Act(agent, target, action)
+
     def _mark(self, stretches: tuple[tuple[int, int], ...]) -> NDArray[np.bool_]:
         marked = np.zeros(self.n_frames, dtype=bool)
         for start, stop in stretches:

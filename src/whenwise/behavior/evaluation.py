@@ -12,8 +12,8 @@ from whenwise.behavior import report
 from whenwise.behavior.agreement import Agreement
 from whenwise.behavior.dataset import SELF, Study, Video
 from whenwise.behavior.formats.mabe import animal_name
-from whenwise.behavior.inputs import Videos, in_memory, read_bout_table
-from whenwise.behavior.metadata import recall_videos
+from whenwise.behavior.inputs import Videos, in_memory
+from whenwise.behavior.predicted import recall_bouts, recall_videos
 from whenwise.behavior.prediction import Prediction, Provenance
 from whenwise.behavior.reading import ReadOptions, read_labels
 from whenwise.behavior.video_files import VideoFiles
@@ -93,7 +93,7 @@ def _recall(predicted: PathLike | Prediction) -> _Predicted:
     (folder,) = as_paths(predicted)
     if not (folder / "bouts.csv").is_file():
         raise InputError("There is no bouts.csv here", "Give the folder that predict wrote", folder)
-    bouts = read_bout_table(folder / "bouts.csv")
+    bouts = recall_bouts(folder / "bouts.csv")
     if not (folder / "videos.csv").is_file():
         names = {name: animal_name(name) for name in {*bouts["agent_id"], *bouts["target_id"]}}
         bouts = bouts.with_columns(pl.col("agent_id", "target_id").replace(names))
@@ -121,7 +121,9 @@ def _read_labels(labels: Videos, found: _Predicted, options: ReadOptions) -> Stu
         ]
         study = Study(tuple(chosen))
     else:
-        study = read_labels(cast(Inputs, labels), found.videos, options)
+        actions = found.provenance.actions if found.provenance else found.bouts["action"].unique()
+        spelt = replace(options, actions=tuple(sorted(actions)))
+        study = read_labels(cast(Inputs, labels), found.videos, spelt)
     predicted = list(known) or found.bouts["video_id"].unique(maintain_order=True).to_list()
     if predicted and not {video.video_id for video in study.videos}.intersection(predicted):
         raise InputError(

@@ -6,11 +6,13 @@ import numpy as np
 import polars as pl
 
 from whenwise.behavior import spans
-from whenwise.behavior.classifier import Classifier, Detected
+from whenwise.behavior.classifier import Detected
 from whenwise.behavior.dataset import HeldPoses, Video
+from whenwise.behavior.model import Model
 from whenwise.behavior.player import sketch
 from whenwise.behavior.quality import Quality, assess
 from whenwise.behavior.review import DOUBT_SCHEMA, doubtful_stretches
+from whenwise.behavior.roles import without_passive
 from whenwise.behavior.summary import BINNED_SCHEMA, measure
 from whenwise.behavior.video_files import PROBABILITIES, SKELETONS, as_parquet
 from whenwise.core.errors import Failure, attempt
@@ -35,16 +37,17 @@ class Findings:
     files: dict[str, bytes]
 
 
-def examine(classifier: Classifier, bin_s: float, device: str, video: Video) -> Findings | Failure:
+def examine(model: Model, bin_s: float, device: str, video: Video) -> Findings | Failure:
     """Predict one video, so that whatever goes wrong with it spares the others."""
     source = video.path or video.video_id
-    return attempt(lambda one: _examine(classifier, bin_s, device, one), video, source)
+    return attempt(lambda one: _examine(model, bin_s, device, one), video, source)
 
 
-def _examine(classifier: Classifier, bin_s: float, device: str, video: Video) -> Findings:
+def _examine(model: Model, bin_s: float, device: str, video: Video) -> Findings:
     video = replace(video, source=HeldPoses(video.raw_poses()))  # a large file is read only once
     quality, skeletons = assess(video), as_parquet(sketch(video))
-    detected = classifier.predict(video, device)
+    asked, notes = without_passive(video, model.classifier, model.passive_roles)
+    detected = model.classifier.predict(asked, device)
     video = replace(video, source=None, directed=video.directed and detected.directed)
     doubts = [
         doubtful_stretches(video, act, probability, detected.thresholds[act.action])
@@ -60,7 +63,7 @@ def _examine(classifier: Classifier, bin_s: float, device: str, video: Video) ->
         detected.distance,
         detected.far,
         detected.trained_on,
-        [*detected.notes, *quality.warnings()],
+        [*detected.notes, *notes, *quality.warnings()],
         {PROBABILITIES: as_parquet(_probabilities(video, detected)), SKELETONS: skeletons},
     )
 

@@ -11,9 +11,10 @@ from whenwise.behavior.animals import Animals, sort_points
 from whenwise.behavior.dataset import HeldPoses, Poses
 from whenwise.behavior.formats.dispatch import read_points
 from whenwise.behavior.formats.points import Points
+from whenwise.behavior.journal import Journal
 from whenwise.behavior.names import Names
 from whenwise.behavior.search import PoseFile
-from whenwise.core.errors import Failure, InputError, attempt
+from whenwise.core.errors import InputError
 
 HELD_BYTES = 400 * 2**20
 UNTRACKED_END = 0.1
@@ -73,8 +74,8 @@ class _Loader:
 
 
 def load_files(
-    files: Sequence[PoseFile], names: Names, min_confidence: float
-) -> list[Tracked | Failure]:
+    files: Sequence[PoseFile], names: Names, min_confidence: float, journal: Journal
+) -> list[Tracked]:
     """Read every file once. Those that do not fit in `HELD_BYTES` are read again when needed."""
     room = HELD_BYTES
 
@@ -96,4 +97,4 @@ def load_files(
             animals.notes,
         )
 
-    return [attempt(load, file, file.path) for file in files]
+    return journal.each(load, files, lambda file: file.path)

@@ -14,6 +14,7 @@ from whenwise.behavior.names import IGNORE, Names, how_to_map, name_key
 from whenwise.core.errors import InputError, listing
 
 LENGTH_TOLERANCE_S = 1.0
+NO_POSES = "No poses were found for the labels of"
 
 _EXTENSIONS = re.compile(
     r"(\.(gz|csv|tsv|txt|xlsx?|h5|hdf5|slp|nwb|parquet|annot|boris|analysis|predictions|pkg"
@@ -70,10 +71,13 @@ class VideoIndex:
                 return next(iter(found)) if len(found) == 1 else None
         return None
 
-    def remedy(self, name: str) -> str:
-        """Say how to match a name that was not found."""
-        closest = difflib.get_close_matches(video_name(name), self.ids, n=1, cutoff=0.5)
-        return how_to_map("video", video_name(name), closest[0] if closest else "VIDEO")
+
+def remedy(unmatched: Sequence[str], free: Sequence[str]) -> str:
+    """Say how to match names to the `free` videos, with the likeliest pair as the example."""
+    for name in map(video_name, unmatched):
+        for closest in difflib.get_close_matches(name, free, n=1, cutoff=0.5):
+            return how_to_map("video", name, closest)
+    return how_to_map("video", video_name(unmatched[0]), "VIDEO")
 
 
 def _spellings(name: str) -> list[str]:
@@ -102,10 +106,10 @@ def match_scorings(
         for video_id in _meant_videos(scoring, found, index, notes):
             matched[video_id].append(scoring)
     if unmatched:
-        notes.append(
-            f"No poses were found for the labels of {listing(dict.fromkeys(unmatched))}. "
-            f"If the names differ, {index.remedy(unmatched[0])}."
-        )
+        # A video that has labels of its own is never offered those of another.
+        free = [video_id for video_id in index.ids if video_id not in matched]
+        hint = f" If the names differ, {remedy(unmatched, free)}." if free else ""
+        notes.append(f"{NO_POSES} {listing(dict.fromkeys(unmatched))}.{hint}")
     return dict(matched)
 
 

@@ -1,26 +1,25 @@
-"""The table with a row for each video: a user's `--metadata`, MABe's `train.csv`, `videos.csv`."""
+"""The table with a row for each video: a user's `--metadata`, or MABe's `train.csv`."""
 
 from __future__ import annotations
 
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from itertools import product
-from pathlib import Path
 from typing import Any, TypeVar
 
 import polars as pl
 
-from whenwise.behavior.dataset import DEFAULT_LAB, SELF, Act, AnimalDetails, Arena, Video
+from whenwise.behavior.dataset import SELF, Act, AnimalDetails, Arena
 from whenwise.behavior.formats.bout_table import VIDEO, find, read_times
 from whenwise.behavior.formats.points import MOST_FRAMES
 from whenwise.behavior.names import IGNORE, name_key
 from whenwise.behavior.subjects import Cast
 from whenwise.core.cells import numbers
 from whenwise.core.errors import InputError, listing
-from whenwise.core.options import AS_WRITTEN, Notation
+from whenwise.core.options import Notation
 from whenwise.core.tables import TableSource, describe, read_table
 
 LOWEST_FPS, HIGHEST_FPS = 0.1, 2000
@@ -49,6 +48,7 @@ _DETAILS = {"id": "identity", "age": "age_weeks"} | {
     name: name for name in ("strain", "sex", "condition", "color")
 }
 _DETAIL_COLUMN = re.compile(rf"(?:(.+?)[\W_]+)?({'|'.join(_DETAILS)})", re.IGNORECASE)
+_NUMBERED_MOUSE = re.compile(r"mouse\d+")
 _UNUSED_IN_MABE = ("body_parts_tracked", "tracking_method")
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _WEEKS_IN = {"d": 1 / 7, "w": 1.0, "m": 365.25 / 84, "y": 365.25 / 7}
@@ -99,6 +99,16 @@ class Facts:
                     listed |= {act} if animals or among is None else {act} & among
         return listed
 
+    def absent_animals(self, cast: Cast) -> tuple[str, ...]:
+        """Name the numbered mice that `acts` lists beside the tracked ones, but that have no track.
+
+        A MABe file has no row for a mouse that was never found.
+        """
+        named = {animal for act in self.acts or () for animal in act[:-1]}
+        if not all(map(_NUMBERED_MOUSE.fullmatch, cast.animals)) or named.isdisjoint(cast.animals):
+            return ()
+        return tuple(sorted(n for n in named if _NUMBERED_MOUSE.fullmatch(n) and not cast.find(n)))
+
     def animal_details(self, cast: Cast) -> tuple[dict[str, AnimalDetails], list[str]]:
         """Give the details by track name, and the names in columns that are no track."""
         shared = self.details.get("", AnimalDetails())
@@ -120,13 +130,11 @@ def _overlaid(older: Record, newer: Record) -> Record:
     return replace(older, **{k: v for k, v in stated.items() if v is not None and v != ()})
 
 
-def check_rate(fps: float, source: object = None) -> float:
+def check_rate(fps: float, what: str = "The frame rate") -> float:
     """Refuse a frame rate that no behaviour video has."""
     if not LOWEST_FPS <= fps <= HIGHEST_FPS:
         raise InputError(
-            f"The frame rate is {fps:g}",
-            f"Give frames a second, from {LOWEST_FPS:g} to {HIGHEST_FPS:,}",
-            source,
+            f"{what} is {fps:g}", f"Give frames a second, from {LOWEST_FPS:g} to {HIGHEST_FPS:,}"
         )
     return fps
 
@@ -177,7 +185,7 @@ def _facts(video_id: str, rows: list[dict[str, Any]]) -> Facts:
         if row.setdefault(key, value) != value and key not in _STRETCHES:
             raise InputError(f"The rows for {video_id} disagree on {key}", "Keep one value")
     if "fps" in row:
-        check_rate(row["fps"])
+        check_rate(row["fps"], f"For {video_id}, the frame rate")
     if not 0 < row.get("px_per_cm", 1) < math.inf:
         raise InputError(f"The scale of {video_id} is not above 0", "Leave it empty if unknown")
     if name_key(row.get("directed", "true")) not in _TRUTH:
@@ -243,58 +251,3 @@ def _acts(text: str) -> tuple[tuple[str, ...], ...]:
             "Write each as agent,target,action or as the action alone, between semicolons",
         )
     return tuple(act for act in acts if act[-1])
-
-
-def describe_videos(videos: Sequence[Video]) -> pl.DataFrame:
-    """Make `videos.csv`, from which `recall_videos` knows the videos without their poses."""
-    rows = [
-        {
-            "video_id": video.video_id,
-            "lab": video.lab,
-            "group": video.group,
-            "fps": video.fps,
-            "px_per_cm": video.px_per_cm,
-            "first_frame": video.first_frame,
-            "n_frames": video.n_frames,
-            "directed": video.directed,
-            "animals": _as_json(video.animals),
-            "parts": _as_json(video.parts),
-            "behaviors_labeled": None
-            if video.scored_acts is None
-            else _as_json(sorted(map(",".join, video.scored_acts))),
-            "media": video.media,
-        }
-        for video in videos
-    ]
-    return pl.DataFrame(rows, infer_schema_length=None)
-
-
-def _as_json(names: Sequence[str]) -> str:
-    return json.dumps(list(names), ensure_ascii=False)
-
-
-def recall_videos(path: Path) -> list[Video]:
-    """Read `videos.csv` back."""
-    facts, _ = read_metadata(path, AS_WRITTEN)
-    table = read_table(path, text=("video_id",))
-    try:
-        return [_recalled(row, facts[row["video_id"]]) for row in table.iter_rows(named=True)]
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError("It is not as predict wrote it", "Run predict again", path) from error
-
-
-def _recalled(row: dict[str, Any], facts: Facts) -> Video:
-    return Video(
-        row["video_id"],
-        float(row["fps"]),
-        tuple(json.loads(row["animals"])),
-        tuple(json.loads(row["parts"])),
-        int(row["n_frames"]),
-        first_frame=int(row["first_frame"]),
-        lab=facts.lab or DEFAULT_LAB,
-        px_per_cm=facts.px_per_cm,
-        group=facts.group,
-        directed=facts.directed is not False,
-        scored_acts=None if facts.acts is None else frozenset(Act(*act) for act in facts.acts),
-        media=facts.media,
-    )

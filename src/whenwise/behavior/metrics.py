@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from whenwise.behavior import spans
-from whenwise.behavior.dataset import BOUT_SCHEMA, SELF, Act, Video
+from whenwise.behavior.dataset import BOUT_SCHEMA, Act, Video
 from whenwise.behavior.spans import Spans
 
 BOUT_OVERLAP = 0.5  # intersection over union; from one half up, a bout can have only one match
@@ -52,7 +52,7 @@ def align(videos: Sequence[Video], predicted: pl.DataFrame) -> Iterator[Aligned]
             continue
         labelled = _spans_by_act(video, video.bouts)
         found = _spans_by_act(video, by_video.get((video.video_id,), predicted.clear()))
-        scored = {_oriented(video, act) for act in video.scored_acts or ()}
+        scored = {video.oriented(act) for act in video.scored_acts or ()}
         for act in sorted(scored | set(labelled)):
             guesses = found[act] if act in scored else []
             yield Aligned(video, act, _watched(video, labelled[act]), _watched(video, guesses))
@@ -61,19 +61,8 @@ def align(videos: Sequence[Video], predicted: pl.DataFrame) -> Iterator[Aligned]
 def _spans_by_act(video: Video, bouts: pl.DataFrame) -> dict[Act, list[tuple[int, int]]]:
     grouped = defaultdict(list)
     for agent, target, action, start, stop in bouts.select(BOUT_SCHEMA.names()).iter_rows():
-        grouped[_oriented(video, (agent, target, action))].append((start, stop))
+        grouped[video.oriented((agent, target, action))].append((start, stop))
     return grouped
-
-
-def _oriented(video: Video, act: tuple[str, str, str]) -> Act:
-    """Spell an act one way: `self` for one animal, and the earlier one first when undirected."""
-    agent, target, action = act
-    if target in (agent, SELF):
-        return Act(agent, SELF, action)
-    if not video.directed:
-        known = agent in video.animals and target in video.animals
-        agent, target = sorted((agent, target), key=video.animals.index if known else str)
-    return Act(agent, target, action)
 
 
 def _watched(video: Video, stretches: list[tuple[int, int]]) -> Spans:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from whenwise.behavior.classifier import Classifier
 from whenwise.behavior.inputs import Videos
+from whenwise.behavior.reading import ReadOptions
 from whenwise.behavior.summary import BIN_S
 from whenwise.core.errors import listing
 from whenwise.core.files import PathLike
@@ -29,11 +30,13 @@ class Model:
     Attributes:
         rare_acts: The acts that had too few bouts to learn, with their counts.
         f1: Each act's F1 on held-out videos.
+        passive_roles: The animals that were not watched for an act; see `roles`.
     """
 
     classifier: Classifier
     rare_acts: Mapping[str, int]
     f1: Mapping[str, float]
+    passive_roles: Sequence[str]
     min_confidence: float
     max_gap_s: float
     seed: int
@@ -42,6 +45,11 @@ class Model:
     def actions(self) -> tuple[str, ...]:
         """The acts that it can find."""
         return self.classifier.acts
+
+    def reading(self, options: ReadOptions) -> ReadOptions:
+        """Read files as those of its training were read, and spell acts as it does."""
+        tracked = options.with_tracking(self.min_confidence, self.max_gap_s)
+        return replace(tracked, actions=self.actions)
 
     def predict(
         self,
@@ -71,6 +79,7 @@ class Model:
             "classifier": classifier,
             "rare_acts": self.rare_acts,
             "f1": self.f1,
+            "passive_roles": self.passive_roles,
             "min_confidence": self.min_confidence,
             "max_gap_s": self.max_gap_s,
         }
@@ -93,6 +102,7 @@ def load(folder: PathLike) -> Model:
         Classifier.from_files(content["classifier"], saved.files),
         content["rare_acts"],
         content["f1"],
+        content["passive_roles"],
         content["min_confidence"],
         content["max_gap_s"],
         saved.seed,

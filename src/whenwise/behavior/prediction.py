@@ -17,10 +17,11 @@ from whenwise.behavior.clips import sample_clips
 from whenwise.behavior.dataset import Video
 from whenwise.behavior.findings import Findings, examine
 from whenwise.behavior.formats.boris_export import write_boris
-from whenwise.behavior.inputs import Videos, bout_table, open_study, with_tracking
-from whenwise.behavior.metadata import describe_videos
+from whenwise.behavior.inputs import Videos, open_study
+from whenwise.behavior.journal import group_notes
 from whenwise.behavior.model import Model, as_model
-from whenwise.behavior.reading import ReadOptions, group_notes
+from whenwise.behavior.predicted import bout_table, describe_videos
+from whenwise.behavior.reading import ReadOptions
 from whenwise.behavior.review import rank_stretches
 from whenwise.behavior.summary import BIN_S, SHORTEST_BIN_S, time_budget
 from whenwise.behavior.video_files import PROBABILITIES, VideoFiles
@@ -227,8 +228,8 @@ def predict(
         raise InputError(f"--bin is {bin_s:g}", f"Give seconds, {SHORTEST_BIN_S:g} or more")
     with open_run(out, overwrite, [inputs, model, metadata, names], jobs, device, scheduler) as run:
         model = as_model(model)
-        usual = ReadOptions(fps, metadata, names, model.min_confidence, model.max_gap_s, notation)
-        options = with_tracking(usual, min_confidence, max_gap)
+        usual = model.reading(ReadOptions(fps, metadata, names, notation=notation))
+        options = usual.with_tracking(min_confidence, max_gap)
         study = open_study(inputs, None, options, with_labels=False)
         ids = [video.video_id for video in study.videos]
         files = VideoFiles(run.staging, dict(zip(ids, unique_names(ids), strict=True)))
@@ -249,7 +250,7 @@ def _examine_all(
     if sum(v.n_frames for v in videos) < (WORKERS_FOR_NETWORKS if networks else WORKERS_FOR_TREES):
         run = replace(run, jobs=1)
     findings, failures = [], []
-    outcomes = run.stream(partial(examine, model.classifier, bin_s, device), videos, "Predicting")
+    outcomes = run.stream(partial(examine, model, bin_s, device), videos, "Predicting")
     for video, found in zip(videos, outcomes, strict=True):
         if isinstance(found, Failure):
             del files.names[video.video_id]

@@ -3,35 +3,39 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from whenwise.behavior import labelling
 from whenwise.behavior.animals import UNNAMED_ANIMAL
 from whenwise.behavior.dataset import DEFAULT_LAB, MAX_GAP_S, SELF, Study, Video
+from whenwise.behavior.ethogram import attach_labels
 from whenwise.behavior.formats.dispatch import read_scorings
 from whenwise.behavior.formats.mabe import animal_name
 from whenwise.behavior.formats.points import MOST_FRAMES
 from whenwise.behavior.formats.scoring import Scoring
+from whenwise.behavior.journal import Journal
 from whenwise.behavior.loading import Tracked, load_files
-from whenwise.behavior.matching import VideoIndex, match_scorings, on_own_clock, video_name
+from whenwise.behavior.matching import (
+    NO_POSES,
+    VideoIndex,
+    match_scorings,
+    on_own_clock,
+    remedy,
+    video_name,
+)
 from whenwise.behavior.metadata import Facts, check_rate, read_metadata
 from whenwise.behavior.names import IGNORE, natural_order, read_names
 from whenwise.behavior.search import Search
 from whenwise.behavior.subjects import Cast
-from whenwise.core.errors import Failure, InputError, attempt, listing, require_some
+from whenwise.core.errors import InputError, listing, require_some
 from whenwise.core.files import Inputs
 from whenwise.core.options import AS_WRITTEN, Notation
 from whenwise.core.tables import TableSource
 
 MIN_CONFIDENCE = 0.3
-
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +48,7 @@ class ReadOptions:
         names: A table with the columns kind, name and means.
         min_confidence: A point that the tracker scores lower counts as missing.
         max_gap_s: The longest gap in a point's track that is bridged.
+        actions: A model's acts. Labels that differ from one only in case or spacing mean it.
     """
 
     fps: float | None = None
@@ -52,6 +57,7 @@ class ReadOptions:
     min_confidence: float = MIN_CONFIDENCE
     max_gap_s: float = MAX_GAP_S
     notation: Notation = AS_WRITTEN
+    actions: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.fps is not None:
@@ -60,6 +66,14 @@ class ReadOptions:
             raise InputError(f"--min-confidence is {self.min_confidence:g}", "Give 0 to 1")
         if not 0 <= self.max_gap_s < math.inf:
             raise InputError(f"--max-gap is {self.max_gap_s:g}", "Give seconds, 0 or more")
+
+    def with_tracking(self, min_confidence: float | None, max_gap_s: float | None) -> ReadOptions:
+        """Change the options on doubtful and missing points, where values are given."""
+        return replace(
+            self,
+            min_confidence=self.min_confidence if min_confidence is None else min_confidence,
+            max_gap_s=self.max_gap_s if max_gap_s is None else max_gap_s,
+        )
 
 
 DEFAULTS = ReadOptions()
@@ -91,13 +105,15 @@ def survey(
     reader.facts = {one.file.video_id: one.file.facts for one in tracked}
     scorings, label_facts = reader.read_label_files(labels) if labels is not None else ([], {})
     index = reader.index({one.file.video_id: one.media for one in tracked}, label_facts)
-    matched = match_scorings(scorings, index, reader.notes)
+    matched = match_scorings(scorings, index, reader.journal.notes)
     if with_labels and labels is None:
         annotated = [(one.file.video_id, one.file.annotation) for one in tracked]
         matched = {name: reader.scorings_in([file]) for name, file in annotated if file}
-    videos = reader.each(partial(reader.tracked_video, matched), tracked, lambda one: one.file.path)
-    require_some(len(videos), reader.failures)
-    return reader.study(reader.label(videos, matched, index))
+    videos = reader.journal.each(
+        partial(reader.tracked_video, matched), tracked, lambda one: one.file.path
+    )
+    require_some(len(videos), reader.journal.failures)
+    return reader.study(videos, matched, index)
 
 
 def read_labels(
@@ -115,12 +131,12 @@ def read_labels(
     }
     media = dict.fromkeys(reader.facts) | {video.video_id: video.media for video in predicted}
     index = reader.index(media, label_facts)
-    matched = match_scorings(scorings, index, reader.notes)
+    matched = match_scorings(scorings, index, reader.journal.notes)
     if predicted:
-        videos = [reader.described(replace(video, source=None)) for video in predicted]
+        videos = [reader.predicted_video(video) for video in predicted]
     else:
-        videos = reader.each(partial(reader.labelled_video, matched), list(matched), str)
-    study = reader.study(reader.label(videos, matched, index))
+        videos = reader.journal.each(partial(reader.labelled_video, matched), list(matched), str)
+    study = reader.study(videos, matched, index)
     _require_labels(study, labels)
     return replace(study, videos=study.scored)
 
@@ -136,7 +152,7 @@ def _facts_of(video: Video) -> Facts:
 def _require_labels(study: Study, labels: Inputs) -> None:
     require_some(len(study.scored), study.failures)
     if not study.scored:
-        unmatched = [note for note in study.notes if note.startswith("No poses were found")]
+        unmatched = [note for note in study.notes if note.startswith(NO_POSES)]
         raise InputError(
             f"None of these labels is for {listing((v.video_id for v in study.videos), most=4)}",
             " ".join(unmatched) or "Check that they hold bouts, and the rows of --names",
@@ -150,30 +166,16 @@ class _Reader:
     def __init__(self, options: ReadOptions) -> None:
         self.options = options
         self.names = read_names(options.names, options.notation)
-        self.failures: list[Failure] = []
-        self.notes: list[str] = []
-        self.notes_by_video: dict[str, list[str]] = defaultdict(list)
+        self.journal = Journal()
         self.facts: dict[str, Facts] = {}
         tables = (options.metadata, options.names)
         paths = frozenset(Path(one).resolve() for one in tables if isinstance(one, str | Path))
-        self.search = Search(options.notation, paths, self.failures, self.notes)
-
-    def each(
-        self,
-        work: Callable[[Item], Outcome],
-        items: Iterable[Item],
-        source: Callable[[Item], object],
-    ) -> list[Outcome]:
-        return self._sift([attempt(work, item, source(item)) for item in items])
-
-    def _sift(self, outcomes: Sequence[Outcome | Failure]) -> list[Outcome]:
-        self.failures += [outcome for outcome in outcomes if isinstance(outcome, Failure)]
-        return [outcome for outcome in outcomes if not isinstance(outcome, Failure)]
+        self.search = Search(options.notation, paths, self.journal)
 
     def load(self, inputs: Inputs, split: str) -> list[Tracked]:
         files = self.search.pose_files(inputs, split)
-        tracked = self._sift(load_files(files, self.names, self.options.min_confidence))
-        require_some(len(tracked), self.failures)
+        tracked = load_files(files, self.names, self.options.min_confidence, self.journal)
+        require_some(len(tracked), self.journal.failures)
         if not tracked:
             raise InputError("It holds no tracking file", "Check the folder", inputs)
         return tracked
@@ -187,7 +189,7 @@ class _Reader:
 
     def scorings_in(self, files: Sequence[Path]) -> list[Scoring]:
         read = partial(read_scorings, notation=self.options.notation)
-        return [scoring for found in self.each(read, files, str) for scoring in found]
+        return [scoring for found in self.journal.each(read, files, str) for scoring in found]
 
     def index(
         self, media: Mapping[str, str | None], label_facts: Mapping[str, Facts]
@@ -199,12 +201,12 @@ class _Reader:
             stated, unused = read_metadata(self.options.metadata, self.options.notation)
             found, strangers = self._add_facts(stated, index)
             if unused:
-                self.notes.append(f"These columns of --metadata are not used: {listing(unused)}.")
-            if rowless := [video_id for video_id in media if video_id not in found]:
-                hint = (
-                    f" If {strangers[0]} is one, {index.remedy(strangers[0])}." if strangers else ""
+                self.journal.notes.append(
+                    f"These columns of --metadata are not used: {listing(unused)}."
                 )
-                self.notes.append(f"--metadata has no row for {listing(rowless)}.{hint}")
+            if rowless := [video_id for video_id in media if video_id not in found]:
+                hint = f" If the names differ, {remedy(strangers, rowless)}." if strangers else ""
+                self.journal.notes.append(f"--metadata has no row for {listing(rowless)}.{hint}")
         stated_media = {name: self.facts[name].media or file for name, file in media.items()}
         return VideoIndex.of(stated_media, self.names)
 
@@ -229,12 +231,12 @@ class _Reader:
         for other, where in ((self.options.fps, "--fps"), (in_poses, "the pose file")):
             if other and abs(other / fps - 1) > labelling.ROUNDED_RATE:
                 note = f"The frame rate used is {fps:g}, although {where} says {other:g}."
-                self.notes_by_video[video_id].append(note)
+                self.journal.by_video[video_id].append(note)
         return check_rate(fps)
 
     def tracked_video(self, matched: Mapping[str, list[Scoring]], tracked: Tracked) -> Video:
         video_id = tracked.file.video_id
-        self.notes_by_video[video_id] += tracked.notes
+        self.journal.by_video[video_id] += tracked.notes
         video = Video(
             video_id,
             self._rate(video_id, tracked.fps, matched.get(video_id, ())),
@@ -248,6 +250,12 @@ class _Reader:
             media=tracked.media,
         )
         return self.described(video)
+
+    def predicted_video(self, video: Video) -> Video:
+        """In an evaluation, a mouse that was never tracked has bouts too, all of them missed."""
+        cast = Cast(video.animals, self.names.within(video.video_id))
+        animals = (*video.animals, *self.facts[video.video_id].absent_animals(cast))
+        return self.described(replace(video, source=None, animals=animals))
 
     def labelled_video(self, matched: Mapping[str, list[Scoring]], video_id: str) -> Video:
         """Make a video of which nothing is known but its labels."""
@@ -269,7 +277,7 @@ class _Reader:
         cast = Cast(video.animals, self.names.within(video.video_id))
         details, strangers = facts.animal_details(cast)
         if strangers and video.source:
-            self.notes_by_video[video.video_id].append(
+            self.journal.by_video[video.video_id].append(
                 f"The details of {listing(strangers)} are not used, since the tracks are "
                 f"{listing(video.animals)}. Name the columns after the tracks."
             )
@@ -283,69 +291,32 @@ class _Reader:
             details=details,
             media=facts.media or video.media,
             bouts=None,
+            scored_stretches=tuple(labelling.stated_stretches(facts, video.fps)) or None,
         )
-        listed = (labelling.oriented(video, act) for act in facts.listed_acts(cast))
+        listed = map(video.oriented, facts.listed_acts(cast))
         return replace(video, scored_acts=None if facts.acts is None else frozenset(listed))
 
-    def label(
+    def study(
         self, videos: Sequence[Video], matched: Mapping[str, list[Scoring]], index: VideoIndex
-    ) -> list[Video]:
-        """Give the videos their labels. What counts as scored is settled lab by lab."""
+    ) -> Study:
+        """Give the videos their labels, and close the journal."""
         by_id = {video.video_id: video for video in videos}
         scored = [video for video in videos if matched.get(video.video_id)]
 
-        def source(video: Video) -> str:
-            return f"{matched[video.video_id][0].path} (for {video.video_id})"
-
         def resolve(video: Video) -> tuple[Video, labelling.Labels]:
-            own = matched[video.video_id]
-            return self._resolve(
-                video, [on_own_clock(s, video.video_id, index, by_id) for s in own]
-            )
+            own = [on_own_clock(s, video.video_id, index, by_id) for s in matched[video.video_id]]
+            facts, names = self.facts[video.video_id], self.names.within(video.video_id)
+            labels = [labelling.resolve(video, scoring, facts, names) for scoring in own]
+            media = video.media or next(iter(own[0].playlist), None)
+            return replace(video, media=media), labelling.combine(labels, own)
 
-        resolved = dict(self.each(resolve, scored, source))
-        ethograms = {
-            lab: labelling.Ethogram.of([one for video, one in resolved.items() if video.lab == lab])
-            for lab in {video.lab for video in resolved}
-        }
-        attached = self.each(
-            lambda video: self._attach(video, resolved[video], ethograms[video.lab]),
-            resolved,
-            source,
+        labelled = self.journal.each(
+            resolve, scored, lambda video: labelling.source_of(matched[video.video_id][0], video)
         )
-        by_id |= {video.video_id: video for video in attached}
+        attached = attach_labels(
+            dict(labelled), self.facts, self.names, self.options.actions, self.journal
+        )
         if scored and (unscored := [v.video_id for v in videos if not matched.get(v.video_id)]):
-            self.notes.append(f"No labels were found for {listing(unscored)}.")
-        return list(by_id.values())
-
-    def _resolve(self, video: Video, scorings: list[Scoring]) -> tuple[Video, labelling.Labels]:
-        facts, names = self.facts[video.video_id], self.names.within(video.video_id)
-        labels = [labelling.resolve(video, scoring, facts, names) for scoring in scorings]
-        media = video.media or next(iter(scorings[0].playlist), None)
-        return replace(video, media=media), labelling.combine(labels, scorings)
-
-    def _attach(
-        self, video: Video, labels: labelling.Labels, ethogram: labelling.Ethogram
-    ) -> Video:
-        facts, names = self.facts[video.video_id], self.names.within(video.video_id)
-        video, notes = labelling.attach(video, labels, ethogram, facts, names)
-        self.notes_by_video[video.video_id] += notes
-        return video
-
-    def study(self, videos: Sequence[Video]) -> Study:
-        if unused := self.search.unused_files():
-            self.notes.append(
-                f"Not used: {listing(unused, most=4)}. Labels go in --labels, "
-                "and a table of videos in --metadata."
-            )
-        notes = (*self.notes, *group_notes(self.notes_by_video))
-        return Study(tuple(videos), tuple(self.failures), notes)
-
-
-def group_notes(notes_by_video: Mapping[str, Iterable[str]]) -> list[str]:
-    """Say each note once, after the videos that it is about."""
-    videos: dict[str, dict[str, None]] = defaultdict(dict)
-    for video_id, notes in notes_by_video.items():
-        for note in notes:
-            videos[note][video_id] = None
-    return [f"{listing(ids, most=3)}: {note}" for note, ids in videos.items()]
+            self.journal.notes.append(f"No labels were found for {listing(unscored)}.")
+        self.search.note_unused()
+        return self.journal.study([*(by_id | {v.video_id: v for v in attached}).values()])

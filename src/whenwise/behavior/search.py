@@ -10,6 +10,7 @@ from pathlib import Path
 
 from whenwise.behavior.formats import mabe
 from whenwise.behavior.formats.dispatch import LABEL_SUFFIXES, POSE_SUFFIXES, content_of
+from whenwise.behavior.journal import Journal
 from whenwise.behavior.matching import video_name, without_extensions
 from whenwise.behavior.metadata import Facts, read_metadata
 from whenwise.core.errors import Failure, InputError, counted, listing
@@ -39,9 +40,8 @@ class Search:
     """Looks through a command's paths, and gathers what it could not use and what it left out."""
 
     notation: Notation
-    side_tables: frozenset[Path] = frozenset()
-    failures: list[Failure] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    side_tables: frozenset[Path]
+    journal: Journal
     used: set[Path] = field(default_factory=set)
     passed_over: list[Path] = field(default_factory=list)
     _tables: dict[Path, dict[str, Facts]] = field(default_factory=dict)
@@ -77,7 +77,7 @@ class Search:
     def _choose(self, layouts: list[mabe.Layout], split: str) -> mabe.Layout:
         chosen = next((layout for layout in layouts if layout.split == split), layouts[0])
         if split == "test" and len(layouts) > 1:
-            self.notes.append(
+            self.journal.notes.append(
                 f"The folder has both splits, and {chosen.table.name} is used. "
                 "For the other, give its table as the input."
             )
@@ -103,9 +103,11 @@ class Search:
             if video_id not in stems:
                 expected = layout.folder("tracking") / (facts.lab or "") / f"{video_id}.parquet"
                 reason = f"{layout.table.name} lists this video, but it has no tracking file."
-                self.failures.append(Failure(str(expected), f"{reason} Add it, or delete the row."))
+                self.journal.failures.append(
+                    Failure(str(expected), f"{reason} Add it, or delete the row.")
+                )
         if listed and (unlisted := stems - listed.keys()):
-            self.notes.append(
+            self.journal.notes.append(
                 f"Not listed in {layout.table.name}, and left out: "
                 f"{counted(len(unlisted), 'tracking file')}."
             )
@@ -133,7 +135,7 @@ class Search:
         poses = self._files(path, POSE_SUFFIXES, ("labels", "other"))
         if not poses:
             raise InputError(
-                f"The folder holds no poses, only {listing(self.unused_files())}",
+                f"The folder holds no poses, only {listing(self._unused_files())}",
                 "Give the folder with the tracker's output",
                 path,
             )
@@ -150,8 +152,15 @@ class Search:
         self.used.update(file.resolve() for file in wanted)
         return wanted
 
-    def unused_files(self) -> list[str]:
+    def note_unused(self) -> None:
         """Name the files that were passed over and never found a use."""
+        if unused := self._unused_files():
+            self.journal.notes.append(
+                f"Not used: {listing(unused, most=4)}. Labels go in --labels, "
+                "and a table of videos in --metadata."
+            )
+
+    def _unused_files(self) -> list[str]:
         used = self.used | self.side_tables
         unused = (file for file in self.passed_over if file.resolve() not in used)
         return list(dict.fromkeys(file.name for file in unused))
@@ -175,12 +184,12 @@ class Search:
                     f"{best.video_id} was tracked more than once, in "
                     f"{listing(file.path.name for file in group)}. Give only the file to use."
                 )
-                self.failures.append(Failure(str(best.path), reason))
+                self.journal.failures.append(Failure(str(best.path), reason))
             else:
                 chosen.append(best)
                 doubled += [best.path.name] * (len(group) > 1)
         if doubled:
-            self.notes.append(
+            self.journal.notes.append(
                 f"Of several pose files for one video, these are used: {listing(doubled, most=3)}."
             )
         return chosen

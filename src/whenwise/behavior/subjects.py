@@ -26,10 +26,15 @@ _DONE_ALONE = re.compile(
 
 @dataclass(frozen=True)
 class Cast:
-    """The animals of one video, and the user's word on what the labels call them."""
+    """The animals of one video, and the user's word on what the labels call them.
+
+    Attributes:
+        absent: Animals that were scored but have no track; they are ignored.
+    """
 
     animals: tuple[str, ...]
     names: Names
+    absent: tuple[str, ...] = ()
 
     def find(self, subject: str) -> str | None:
         """Give the animal that a name means, SELF, IGNORE, or None."""
@@ -39,6 +44,8 @@ class Cast:
         name = meant or subject
         if name in self.animals:
             return name
+        if animal_name(name) in self.absent:
+            return IGNORE
         keys = (name_key(name), name_key(animal_name(name)))
         found = [animal for animal in (*self.animals, SELF) if name_key(animal) in keys]
         return found[0] if len(found) == 1 else None

@@ -14,11 +14,14 @@ from whenwise.behavior import metrics, plots, report
 from whenwise.behavior.agreement import WEAK_F1, Agreement
 from whenwise.behavior.dataset import Study, Video
 from whenwise.behavior.fitting import Fitted, fit_classifier
-from whenwise.behavior.inputs import Videos, bout_table, open_study, with_tracking
+from whenwise.behavior.inputs import Videos, open_study
+from whenwise.behavior.journal import group_notes
 from whenwise.behavior.model import Model, as_model
 from whenwise.behavior.player import sketch
+from whenwise.behavior.predicted import bout_table
 from whenwise.behavior.quality import Quality, assess
-from whenwise.behavior.reading import ReadOptions, group_notes
+from whenwise.behavior.reading import ReadOptions
+from whenwise.behavior.roles import passive_roles
 from whenwise.behavior.summary import scored_totals, time_budget
 from whenwise.core.errors import InputError, counted, listing, require_some
 from whenwise.core.export import to_plain, write_csv, write_json
@@ -158,8 +161,8 @@ def train(
         earlier = None if start_from is None else as_model(start_from)
         usual = ReadOptions(fps, metadata, names, notation=notation)
         if earlier:
-            usual = with_tracking(usual, earlier.min_confidence, earlier.max_gap_s)
-        options = with_tracking(usual, min_confidence, max_gap)
+            usual = earlier.reading(usual)
+        options = usual.with_tracking(min_confidence, max_gap)
         study = open_study(inputs, labels, options)
         _require_labels(study)
         qualities = [assess(video) for video in study.scored]
@@ -195,7 +198,8 @@ def _result(
     tested = [video for video in study.scored if video.video_id in fitted.bouts]
     bouts = bout_table(tested, fitted.bouts)
     f1, rare_acts = _learned_and_rare(metrics.tally(tested, bouts), study.scored, fitted)
-    model = Model(fitted.classifier, rare_acts, f1, options.min_confidence, options.max_gap_s, seed)
+    tracking = options.min_confidence, options.max_gap_s
+    model = Model(fitted.classifier, rare_acts, f1, passive_roles(study.scored), *tracking, seed)
     on_tracks = group_notes({quality.video_id: quality.warnings() for quality in qualities})
     return Training(
         videos=tested,

@@ -25,6 +25,16 @@ _SIDE_COLUMNS = frozenset(map(name_key, (*bout_table.ACTION, *bout_table.VIDEO, 
 
 def read_points(path: Path) -> Points:
     """Read a pose file of any format."""
+    try:
+        return _read_points(path)
+    except InputError:
+        suffix = path.suffix.lower()
+        if suffix == ".boris" or (suffix in LABEL_SUFFIXES and content_of(path) == "labels"):
+            raise InputError("It holds labels, not poses", "Give it as --labels") from None
+        raise
+
+
+def _read_points(path: Path) -> Points:
     suffix = path.suffix.lower()
     if suffix == ".parquet":
         return mabe.read_tracking(path)

@@ -11,6 +11,7 @@ from whenwise.behavior.formats.points import Point, Points, blank_values, check_
 from whenwise.core.errors import InputError, listing
 
 TRACKING_COLUMNS = ("video_frame", "mouse_id", "bodypart", "x", "y")
+SPLITS = ("train", "test")
 ROWS_AT_ONCE = 2_000_000
 
 
@@ -36,15 +37,15 @@ def layouts_at(path: Path) -> list[Layout]:
     """List the splits that a folder holds, `train` first, or the one that a table describes."""
     root = path if path.is_dir() else path.parent
     layouts = [
-        Layout(root, split, root / f"{split}.csv")
-        for split in dict.fromkeys(["train", "test", path.stem])
-        if (root / f"{split}_tracking").is_dir() or (root / f"{split}_annotation").is_dir()
+        _layout(root, split)
+        for split in dict.fromkeys([*SPLITS, path.stem])
+        if _has_files(root, split)
     ]
     if path.is_dir():
         return layouts
     if not layouts or path.suffix.lower() != ".csv":
         return []
-    if own := [layout for layout in layouts if layout.split == path.stem]:
+    if own := [layout for layout in layouts if layout.table == path]:
         return own
     # A selection of rows saved under another name; a table of bouts or poses is not one.
     with path.open("rb") as file:
@@ -52,13 +53,24 @@ def layouts_at(path: Path) -> list[Layout]:
     return [Layout(root, layouts[0].split, path)] if lists_videos else []
 
 
+def _has_files(root: Path, split: str) -> bool:
+    return (root / f"{split}_tracking").is_dir() or (root / f"{split}_annotation").is_dir()
+
+
+def _layout(root: Path, split: str) -> Layout:
+    """A split without a table takes the other's, as when `train.csv` was renamed `test.csv`."""
+    spare = [other for other in SPLITS if split in SPLITS and not _has_files(root, other)]
+    tables = [root / f"{name}.csv" for name in (split, *spare)]
+    return Layout(root, split, next(filter(Path.exists, tables), tables[0]))
+
+
 def layout_around(path: Path) -> Layout | None:
     """Find the split that a tracking or annotation file, or a folder of them, belongs to."""
     for folder in (path, *path.parents[:2]):
         split, _, kind = folder.name.rpartition("_")
         if split and kind in ("tracking", "annotation") and folder.is_dir():
-            layout = Layout(folder.parent, split, folder.parent / f"{split}.csv")
-            if split in ("train", "test") or layout.table.exists():
+            layout = _layout(folder.parent, split)
+            if split in SPLITS or layout.table.exists():
                 return layout
     return None
 
