@@ -96,3 +96,9 @@ def test_a_folder_that_predict_did_not_write_is_refused(cli, predicted, tmp_path
     done = cli("sleep", "evaluate", tmp_path, "--labels", predicted.folder / "nights.csv")
     assert done.exit_code == 2
     assert "sleep predict" in done.output
+
+
+def test_scores_against_its_own_nights_come_with_a_caution():
+    result = sleep.predict(sleeper())
+    assert "flatters" in repr(sleep.evaluate(result, labels=result.nights))
+    assert "flatters" not in repr(sleep.evaluate(result, labels=result.nights["onset", "wakeup"]))

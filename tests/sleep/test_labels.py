@@ -41,6 +41,10 @@ def place(tmp_path):
         "onset_date,onset,wakeup_date,wakeup | 2024-05-13,23:30,2024-05-14,07:00 | "
         "2024-05-15,00:45,2024-05-15,07:30 | ,,2024-05-16,07:00",
         "morning,onset,wakeup | 2024-05-14,2330,700 | 2024-05-15,0045,730 | 2024-05-16,,700",
+        "date,fell asleep,woke up | 2024-05-13,23:30,07:00 | 2024-05-14,00:45,07:30 | "
+        "2024-05-15,-,07:00 | 2024-05-16,unknown,–",
+        "night,onset,wakeup | 1/2/24,2024-05-13T23:30:00,2024-05-14T07:00:00 | "
+        "1/2/24,2024-05-15T00:45:00,2024-05-15T07:30:00 | 1/3/24,,2024-05-16T07:00:00",
         "onset,wakeup | 45425.979167,45426.291667 | 45427.03125,45427.3125 | ,45428.291667",
         "series_id,night,onset,wakeup,status | "
         "a,2024-05-13,2024-05-13T23:30:00,2024-05-14T07:00:00,ok"
@@ -61,6 +65,11 @@ def test_typed_cells_are_read_like_text():
         }
     )
     assert read_labels(table, Notation()).of("a").place(SERIES).nights == NIGHTS[1:2]
+
+
+def test_a_lone_time_is_dated_by_the_other_ends_column(place):
+    assert place("morning,onset,wakeup | 2024-05-14,23:30,").nights == (LabelledNight(690, None),)
+    assert place("onset_date,onset,wakeup | 2024-05-15,,07:00").nights == NIGHTS[2:]
 
 
 def test_a_day_sleep_is_dated_by_the_evening_before(place):
@@ -96,6 +105,13 @@ def test_the_person_is_the_series_unless_one_is_named(place):
     assert place("series_id,event,step,person | a,onset,5,007 | a,wakeup,9,").person == "007"
 
 
+@pytest.mark.parametrize("column", ["person", "Participant ID", "subject"])
+def test_two_recordings_of_one_person_stay_together_however_that_is_spelt(column):
+    table = pl.DataFrame({"series_id": ["a", "b"], column: ["P1", "p1"], "event": "onset"})
+    sheet = read_labels(table.with_columns(step=5), Notation())
+    assert [sheet.of(name).person for name in "ab"] == ["P1", "P1"]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -107,6 +123,10 @@ def test_the_person_is_the_series_unless_one_is_named(place):
         (
             "date,onset,wakeup | 2024-05-13,23:00,07:00 | 2024-05-13,23:10,07:10",
             "more than one onset",
+        ),
+        (
+            "onset,wakeup | 2024-05-13 23:00,2024-05-14 07:00 | 2024-05-13 23:30,2024-05-14 08:00",
+            "row 1 overlaps another",
         ),
         ("event,step | onset,1.140", "fractions"),
         ("event,step | onset,5 | onset,5", "given twice"),

@@ -60,8 +60,9 @@ def test_the_measures_of_a_night():
         [("07T07:30", "07T15:30"), ("08T08:30", "08T16:30"), ("09T07:00", "09T14:00")],
         [("06T23:00", "07T07:00"), ("08T09:00", "08T16:00"), ("09T12:00", "09T19:00")],
         [("07T13:00", "07T21:00"), ("08T14:30", "08T22:30"), ("09T13:00", "09T21:00")],
+        [("07T13:00", "07T21:00"), ("08T13:00", "08T21:00"), ("09T14:30", "09T22:00")],
     ],
-    ids=["day sleeper", "rotating shifts", "either side of 18:00"],
+    ids=["day sleeper", "rotating shifts", "either side of 18:00", "past 18:00 at last"],
 )
 def test_sleep_at_any_hour_gets_a_night_of_its_own(sleeps):
     nights, naps, _ = tables(sleeps, blank("2024-05-06T21:00", hours=74))
@@ -129,10 +130,30 @@ def test_a_sleep_cut_off_by_the_recording_gets_no_answer():
     assert naps.is_empty()
 
 
+@pytest.mark.parametrize(
+    ("wakeup", "hours", "expected"),
+    [
+        ("09T03:45", 64, ("recording ends during the night", None)),
+        ("09T06:45", 67, ("ok", "at the end of the recording")),
+        ("09T03:45", 67, ("ok", None)),
+    ],
+)
+def test_a_short_spell_awake_at_the_end_may_be_an_awakening(wakeup, hours, expected):
+    sleeps = [USUAL[0], ("07T23:00", "08T07:00"), ("08T22:00", wakeup)]
+    nights, _, _ = tables(sleeps, blank(hours=hours))
+    assert nights.select("status", "doubt").row(-1) == expected
+
+
+def test_stillness_that_runs_into_long_non_wear_is_no_nap():
+    stills = [("07T13:00", "07T13:40"), ("08T13:00", "08T13:40")]
+    _, naps, _ = tables([*USUAL, *stills], unworn=[("07T13:40", "07T17:00")])
+    assert naps["onset"].to_list() == ["2024-05-08T13:00:00"]
+
+
 def test_a_night_only_recording_has_one_night_even_if_it_ends_in_sleep():
     nights, _, _ = tables([("07T01:00", "07T06:30")], blank("2024-05-07T00:30", hours=6))
     assert days(nights) == [6]
-    assert nights.select("status", "doubt").row(0) == ("ok", "asleep when the recording ends")
+    assert nights.select("status", "doubt").row(0) == ("ok", "at the end of the recording")
 
 
 def test_a_recording_without_a_night_says_why():

@@ -60,6 +60,32 @@ def test_a_batch_survives_bad_files_and_keeps_namesakes_apart(cli, tmp_path):
         assert pl.read_parquet(out / "epochs" / f"{name}.parquet")["series_id"][0] == name
 
 
+def test_tables_and_files_may_come_in_one_list(tmp_path):
+    sleeper(days=1).write_csv(tmp_path / "p01.csv")
+    result = sleep.predict([sleeper(days=1), tmp_path / "p01.csv", sleeper(days=1)], jobs=1)
+    assert result.nights["series_id"].to_list() == ["p01", "table_1", "table_2"]
+    with pytest.raises(InputError, match="no table"):
+        sleep.predict([3])
+
+
+@pytest.mark.parametrize("start", ["2023-10-28T10:00", "2024-03-30T11:00"])
+def test_bare_timestamps_that_follow_a_clock_change_are_local_time(start):
+    zone, time = "Europe/Berlin", pl.col("timestamp")
+    stated = sleeper(start).with_columns(
+        time.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+    )
+    bare = stated.with_columns(time.dt.replace_time_zone(None))
+    nights = sleep.predict(bare, timezone=zone).nights
+    assert nights.equals(sleep.predict(stated).nights)
+    assert nights["window_min"].to_list() == pytest.approx([480] * 3, abs=15)
+
+
+def test_a_repeated_hour_in_shuffled_rows_is_refused():
+    table = sleeper("2023-10-28T12:00")
+    with pytest.raises(InputError, match="rows in order of time"):
+        sleep.predict(pl.concat([table, table[840:900]]), timezone="Europe/Berlin")
+
+
 def test_unusable_input_leaves_nothing_behind(cli, tmp_path):
     sleeper().drop("activity").write_csv(tmp_path / "p01.csv")
     done = cli("sleep", "predict", tmp_path / "p01.csv", "--out", tmp_path / "out")

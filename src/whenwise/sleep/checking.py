@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 
 import polars as pl
 
@@ -14,6 +15,7 @@ from whenwise.core.result import Check
 from whenwise.core.run import open_run
 from whenwise.core.tables import TableSource
 from whenwise.sleep.clock import DAY_S
+from whenwise.sleep.dating import refuse_misdated, votes_for_a_day_earlier
 from whenwise.sleep.inputs import Batch, Recording, Recordings, find_sources
 from whenwise.sleep.label_tables import read_labels
 from whenwise.sleep.labels import LabelSheet
@@ -51,7 +53,7 @@ def check(
     sheet = None if labels is None else read_labels(labels, notation)
     with open_run(None, jobs=jobs) as run:
         batch = Batch(find_sources(inputs, zones, notation), partial(_inspect, sheet))
-        rows = list(batch.stream(run, "Recordings"))
+        rows, votes = zip(*batch.stream(run, "Recordings"), strict=True)
     table = recordings_table(rows)
     attention = [*_warnings(rows), *batch.notes()]
     span = _span_text(float(table["seconds"].sum()))
@@ -60,6 +62,7 @@ def check(
         clock_sentence(table["clock"].unique(maintain_order=True).to_list()),
     ]
     if sheet:
+        refuse_misdated(list(chain(*votes)), sheet.source)
         attention += sheet.account_for(table["series_id"].to_list())
         people = counted(table["person"].drop_nulls().n_unique(), "person", "people")
         found.append(
@@ -73,7 +76,7 @@ def check(
     return Check(found, attention, {t: v for t, v in views.items() if v.height}, batch.failures)
 
 
-def _inspect(sheet: LabelSheet | None, recording: Recording) -> Row:
+def _inspect(sheet: LabelSheet | None, recording: Recording) -> tuple[Row, list[int]]:
     series = recording.series
     warnings = list(recording.warnings)
     if (missing := series.missing.mean()) > NOTABLE_MISSING_SHARE:
@@ -81,10 +84,11 @@ def _inspect(sheet: LabelSheet | None, recording: Recording) -> Row:
     row: Row = {"series_id": series.series_id, "seconds": len(series) * series.epoch_s}
     row |= describe(series) | dict(series.facts) | {"warnings": " ".join(warnings)}
     row |= {"labelled_nights": None, "person": None, "too_short": too_short(series)}
-    if sheet and (marks := sheet.of(series.series_id)):
-        placed = marks.place(series)
-        row |= {"labelled_nights": len(placed.nights), "person": placed.person}
-    return row
+    if not (sheet and (marks := sheet.of(series.series_id))):
+        return row, []
+    placed = marks.place(series)
+    row |= {"labelled_nights": len(placed.nights), "person": placed.person}
+    return row, votes_for_a_day_earlier(series, marks)
 
 
 def _warnings(rows: Sequence[Row]) -> Iterator[str]:

@@ -13,8 +13,9 @@ from whenwise.core.dates import parse_clock, parse_timestamps
 from whenwise.core.errors import InputError, counted, listing
 from whenwise.core.options import Notation
 from whenwise.sleep.clock import HOUR_S, SECOND, Clock, Times, shifts_at
-from whenwise.sleep.devices.limits import check_span
+from whenwise.sleep.devices.limits import LONGEST_EPOCH_S, check_span
 from whenwise.sleep.series import MOVEMENT, Indices, Mask, Series, Signal
+from whenwise.sleep.zones import NO_ZONES, Zones
 
 ID_NAMES = ("series_id", "participant_id", "participant", "subject_id", "subject", "id")
 TIME_NAMES = ("timestamp", "date_time", "time")
@@ -32,7 +33,6 @@ KNOWN_NAMES = (
     *(name for names in SIGNAL_NAMES.values() for name in names),
 )
 
-LONGEST_EPOCH_S = 60
 EPOCH_TOLERANCE = 0.02
 # No wrist averages this much over a recording, so a table that does is in milli-g.
 HIGHEST_MEAN_ENMO_G = 1.0
@@ -43,10 +43,13 @@ def has_movement(columns: Collection[str]) -> bool:
     return any(find_column(columns, *SIGNAL_NAMES[signal]) for signal in MOVEMENT)
 
 
-def to_series(table: pl.DataFrame, series_id: str, notation: Notation) -> Series:
+def to_series(
+    table: pl.DataFrame, series_id: str, notation: Notation, zones: Zones = NO_ZONES
+) -> Series:
     """Turn the rows of one recording, in any order, into a series. Gaps stay gaps."""
     signals = _signals(table, notation)
     times, offsets = _times(table, notation)
+    offsets = zones.wall_offsets(times) if offsets is None else offsets
     instants = times if offsets is None else times - offsets * SECOND
     order = np.argsort(instants, kind="stable")
     times, clock = times[order], Clock()
@@ -190,7 +193,7 @@ def _refuse_duplicates(times: Times, intervals: np.ndarray) -> None:
     if not (times.astype("datetime64[s]").astype(np.int64) % 60).any() and len(repeated) > 60:
         remedy += ". If a spreadsheet has cut off the seconds, use the original file"
     elif HOUR_S - LONGEST_EPOCH_S <= (repeated[-1] - repeated[0]) / SECOND < HOUR_S:
-        remedy = "If the clocks went back then, give the timestamps their offsets, such as +02:00"
+        remedy = "If the clocks went back then, give --timezone, with the rows in order of time"
     first = repeated[0].astype("datetime64[s]")
     raise InputError(
         f"It has {counted(len(repeated), 'duplicate timestamp')}, the first at {first}", remedy

@@ -24,6 +24,7 @@ from whenwise.core.tables import TableSource, read_table
 from whenwise.sleep import plots, score_report
 from whenwise.sleep.actogram import Actogram, make_actogram
 from whenwise.sleep.agreement import Comparison, agreement_scores, compare
+from whenwise.sleep.dating import refuse_misdated, votes_for_a_day_earlier
 from whenwise.sleep.detection import Guesses
 from whenwise.sleep.epoch_files import read_epochs_file
 from whenwise.sleep.label_tables import read_labels
@@ -99,14 +100,16 @@ def evaluate(
         sheet = read_labels(labels, notation)
         tables = _tables(predicted)
         files = dict(tables.pop("recordings").iter_rows())
-        notes = sheet.account_for(files)
-        compared, actograms = [], {}
+        notes = [*sheet.cautions, *sheet.account_for(files)]
+        compared, votes, actograms = [], [], {}
         for series_id, file in files.items():
             if marks := sheet.of(series_id):
                 own = {name: rows.filter(series_id=series_id) for name, rows in tables.items()}
                 series = read_epochs_file(_epochs(predicted, file), series_id)
                 comparison, actograms[series_id] = _compare(series, marks, own, notation)
                 compared.append(comparison)
+                votes += votes_for_a_day_earlier(series, marks)
+        refuse_misdated(votes, sheet.source)
         pairs = pl.concat(comparison.pairs for comparison in compared)
         return run.finish(Evaluation(agreement_scores(compared), pairs, actograms, notes))
 

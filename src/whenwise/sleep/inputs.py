@@ -29,7 +29,7 @@ from whenwise.sleep.series import Series
 from whenwise.sleep.zones import Zones
 
 Outcome = TypeVar("Outcome")
-Recordings = Inputs | TableSource
+Recordings = Inputs | TableSource | Sequence[TableSource]
 
 MOST_ROWS_AT_ONCE = 1_000_000
 # Reading frees the GIL most of the time, so starting processes pays only for a larger batch.
@@ -65,7 +65,7 @@ class Source:
     part: Part | None = None
 
     def __str__(self) -> str:
-        return str(self.data) if isinstance(self.data, Path) else "the table"
+        return str(self.data) if isinstance(self.data, Path) else f"the {self.name}"
 
 
 @dataclass(frozen=True)
@@ -113,18 +113,24 @@ class Batch(Generic[Outcome]):
 
 
 def find_sources(inputs: Recordings, zones: Zones, notation: Notation) -> list[Source]:
-    """List the pieces of work in files and folders, or in a polars or pandas table."""
-    if not isinstance(inputs, str | os.PathLike | list | tuple):
-        return [
-            Source(read_table(inputs, text=ID_NAMES, notation=notation), "table", zones, notation)
-        ]
-    named = set(as_paths(inputs))
-    files = list_files(inputs, {*devices.SUFFIXES, *TABLE_SUFFIXES})
-    return [
-        Source(file, name, zones, notation, file in named, part)
-        for file, name in zip(files, _names(files), strict=True)
-        for part in _parts(file) or (None,)
-    ]
+    """List the pieces of work in files and folders, and in polars or pandas tables."""
+    given = inputs if isinstance(inputs, list | tuple) else [inputs]
+    paths = [one for one in given if isinstance(one, str | os.PathLike)]
+    tables = [one for one in given if not isinstance(one, str | os.PathLike)]
+    sources = list(_file_sources(paths, zones, notation)) if paths or not tables else []
+    for number, table in enumerate(tables, start=1):
+        name = f"table_{number}" if len(tables) > 1 else "table"
+        rows = read_table(table, text=ID_NAMES, notation=notation)
+        sources.append(Source(rows, name, zones, notation))
+    return sources
+
+
+def _file_sources(paths: Inputs, zones: Zones, notation: Notation) -> Iterator[Source]:
+    named = set(as_paths(paths))
+    files = list_files(paths, {*devices.SUFFIXES, *TABLE_SUFFIXES})
+    for file, name in zip(files, _names(files), strict=True):
+        for part in _parts(file) or (None,):
+            yield Source(file, name, zones, notation, file in named, part)
 
 
 def distinct_id(series_id: str, taken: Collection[str]) -> str:
@@ -268,7 +274,7 @@ def _split(table: pl.DataFrame, name: str) -> dict[str, pl.DataFrame]:
 
 def _from_rows(source: Source, group: tuple[str, pl.DataFrame]) -> Recording:
     series_id, rows = group
-    return _in_zones(to_series(rows, series_id, source.notation), source, [])
+    return _in_zones(to_series(rows, series_id, source.notation, source.zones), source, [])
 
 
 def _read_device(path: Path, source: Source) -> Recording:

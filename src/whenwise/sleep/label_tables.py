@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from whenwise.core.cells import numbers
+from whenwise.core.cells import MISSING_AMONG_NUMBERS, numbers
 from whenwise.core.columns import find_column
 from whenwise.core.dates import parse_clock, parse_timestamps, settle_date_order
 from whenwise.core.errors import InputError, counted, listing
@@ -21,17 +21,28 @@ from whenwise.sleep.nights import TURNING_HOURS
 from whenwise.sleep.series import EVENTS, Event
 
 DIARY_NAMES: dict[Event, tuple[str, ...]] = {
-    "onset": ("onset", "sleep_onset", "onset_time", "sleep_start", "bedtime"),
-    "wakeup": ("wakeup", "wake-up", "wakeup_time", "wake", "wake_time", "sleep_end", "offset"),
+    "onset": (
+        *("onset", "sleep_onset", "onset_time", "sleep_onset_time", "sleep_start"),
+        *("fell_asleep", "bedtime"),
+    ),
+    "wakeup": (
+        *("wakeup", "wake-up", "wakeup_time", "wake-up_time", "wake", "wake_time", "woke_up"),
+        *("sleep_end", "sleep_offset", "offset"),
+    ),
 }
 OWN_DATE_NAMES = {"onset": ("onset_date",), "wakeup": ("wakeup_date", "wake_date", "morning")}
 EVENING_NAMES = ("evening", "date", "night")
-TEXT_NAMES = (*ID_NAMES, "person", *DIARY_NAMES["onset"], *DIARY_NAMES["wakeup"])
+PERSON_NAMES = ("person", "person_id", "participant_id", "participant", "subject_id", "subject")
+TEXT_NAMES = (*ID_NAMES, *PERSON_NAMES, *DIARY_NAMES["onset"], *DIARY_NAMES["wakeup"])
 
 # A time of day, a spreadsheet's share of a day, or its time cell with a dummy date.
 CLOCK_ONLY = r"(?i)^(\d{1,4}([:.h]\d\d){0,2}([.,]\d+)?\s*[a-z. ]*$|1899-12-3)"
 # Only to choose the day of a time whose partner is missing.
 USUAL_WINDOW = timedelta(hours=8)
+SELF_SCORED = (
+    "The labels began as predictions, so each night that was left as it was flatters the scores. "
+    "Do not report them as accuracy."
+)
 
 
 @dataclass(frozen=True)
@@ -41,6 +52,7 @@ class _Cell:
     moment: datetime | None
     utc_offset_s: int | None
     clock: timedelta | None
+    day: datetime | None  # from a column of its own, even if the time is not filled in
 
 
 def read_labels(source: TableSource, notation: Notation) -> LabelSheet:
@@ -55,12 +67,13 @@ def read_labels(source: TableSource, notation: Notation) -> LabelSheet:
         raise InputError(error.cause, error.remedy, name) from None
     if not any(marks.marks for marks in by_series.values()):
         raise InputError("It has no onset and no wake-up", "Fill in at least one night", name)
-    return LabelSheet(by_series, name)
+    from_predict = all(find_column(table, column) for column in ("confidence", "status"))
+    return LabelSheet(by_series, name, (SELF_SCORED,) * from_predict)
 
 
 def _by_series(table: pl.DataFrame, rows: list[list[Mark]], source: str) -> dict[str | None, Marks]:
     column = find_column(table, *ID_NAMES)
-    ids, people = _texts(table, column), _texts(table, find_column(table, "person"))
+    ids, people = _texts(table, column), _people(table, column)
     if column and (empty := sum(bool(m) and i is None for i, m in zip(ids, rows, strict=True))):
         raise InputError(f"Column {column!r} is empty in {counted(empty, 'row')}", "Fill it in")
     marks: dict[str | None, list[Mark]] = defaultdict(list)
@@ -70,6 +83,16 @@ def _by_series(table: pl.DataFrame, rows: list[list[Mark]], source: str) -> dict
         if person and person_of.setdefault(series_id, person) != person:
             raise InputError(f"Series {series_id} has more than one person", "Give each just one")
     return {key: Marks(tuple(own), person_of.get(key), source) for key, own in marks.items() if own}
+
+
+def _people(table: pl.DataFrame, id_column: str | None) -> list[str | None]:
+    """Return each row's person. P01 and p01 are one, or the folds would split them."""
+    others = [name for name in table.columns if name != id_column]
+    spellings: dict[str, str] = {}
+    return [
+        person and spellings.setdefault(person.casefold(), person)
+        for person in _texts(table, find_column(others, *PERSON_NAMES))
+    ]
 
 
 def _texts(table: pl.DataFrame, column: str | None) -> list[str | None]:
@@ -129,6 +152,8 @@ def _diary_marks(table: pl.DataFrame, notation: Notation) -> Iterator[list[Mark]
     written += [_split_cells(table, event)[0] for event in EVENTS]
     notation = settle_date_order([column for column in written if column is not None], notation)
     cells = [_cells(table, event, notation) for event in EVENTS]
+    if all(cell.moment or cell.clock is None for column in cells for cell in column):
+        evenings = None  # every time has its own date, however a spreadsheet has spelt these
     dates = [moment for moment, _ in _moments(evenings, table.height, notation)]
     for row, (evening, onset, wakeup) in enumerate(zip(dates, *cells, strict=True), start=1):
         night = f"{evening:%Y-%m-%d}" if evening else f"in row {row}"
@@ -145,6 +170,7 @@ def _split_cells(table: pl.DataFrame, event: Event) -> tuple[pl.Series, pl.Serie
     if column.dtype == pl.Duration:
         return pl.Series(column.name, [None] * table.height, pl.String), column
     text = column.cast(pl.String)
+    text = text.set(text.str.to_lowercase().is_in(MISSING_AMONG_NUMBERS).fill_null(False), None)
     is_clock = text.str.contains(CLOCK_ONLY).fill_null(False)
     return text.set(is_clock, None), text.set(~is_clock, None)
 
@@ -158,7 +184,8 @@ def _cells(table: pl.DataFrame, event: Event, notation: Notation) -> list[_Cell]
         moments, parse_clock(clocks), own_dates, strict=True
     ):
         clock = None if seconds is None else timedelta(seconds=seconds)
-        cells.append(_Cell(day + clock if day and clock is not None else moment, offset, clock))
+        dated = day + clock if day and clock is not None else moment
+        cells.append(_Cell(dated, offset, clock, day))
     return cells
 
 
@@ -178,6 +205,7 @@ def _with_times(text: pl.Series) -> pl.Series:
 def _dated(onset: _Cell, wakeup: _Cell, evening: datetime | None) -> tuple[_Cell, _Cell]:
     """Give times of day their dates, by the rule that dates the nights in nights.csv."""
     if not (onset.moment or wakeup.moment) and (onset.clock, wakeup.clock) != (None, None):
+        evening = evening or onset.day or (wakeup.day and wakeup.day - timedelta(days=1))
         if evening is None:
             raise InputError(
                 "It has times of day without a date", "Give each night its evening's date"

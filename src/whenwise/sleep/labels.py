@@ -17,6 +17,10 @@ from whenwise.sleep.series import Event, LabelledNight, Labels, Series
 LONGEST_WINDOW_H = 18
 # Spreadsheets cut the seconds off timestamps.
 STEP_TOLERANCE_S = 60
+MORNING_REMEDY = (
+    "A diary dates each night by its evening. If its dates are the days of waking, name that "
+    "column morning; if of falling asleep, onset_date"
+)
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,7 @@ class LabelSheet:
 
     by_series: Mapping[str | None, Marks]
     source: str
+    cautions: tuple[str, ...] = ()
 
     def of(self, series_id: str) -> Marks | None:
         """Return the labels of a series, if it has any."""
@@ -148,8 +153,7 @@ def _refuse_outside(placed: Placed, series: Series) -> None:
         raise InputError(
             f"{counted(len(outside), 'label lies', 'labels lie')} outside the recording "
             f"({start} to {end}), the first at {where}",
-            "Correct or empty them"
-            + ("; a diary dates each night by its evening" if first.on_wall else ""),
+            "Correct or empty them" + f". {MORNING_REMEDY}" * first.on_wall,
         )
 
 
@@ -169,11 +173,14 @@ def _refuse_contradictions(placed: Placed, series: Series) -> None:
                 fault = "has its wake-up no later than its onset"
             elif hours > LONGEST_WINDOW_H:
                 fault = f"lasts {hours:.1f} hours"
+            elif any(start < epoch < stop and mark.night != night for epoch, mark in placed):
+                fault = "overlaps another"
             else:
                 continue
+            remedy = "Give one main sleep a night, on a 24-hour clock or with am and pm"
+            misdated = first.on_wall and first.event == second.event
             raise InputError(
-                f"the night {night} {fault}",
-                "Give one main sleep a night, on a 24-hour clock or with am and pm",
+                f"the night {night} {fault}", remedy + f". {MORNING_REMEDY}" * misdated
             )
 
 

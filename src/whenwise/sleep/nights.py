@@ -80,12 +80,22 @@ def find_nights(
     ]
     whole = [period for period in periods if not any(_reaches_ends(series, period))]
     naps = [period for period in whole if not any(_overlap(period, n.hours) for n in nights)]
-    return nights, naps
+    return nights, [nap for nap in naps if _absence_at_edge(series, nap, absent) is None]
 
 
 def too_short(series: Series) -> bool:
     """Say whether a recording is shorter than any night."""
     return _minutes(series, len(series)) < SHORTEST_RECORDING_MIN
+
+
+def may_run_over(series: Series, main: Period) -> tuple[bool, bool]:
+    """Say whether a sleep may go on beyond the start, and whether beyond the end, unseen.
+
+    A short spell awake at an end of a longer recording may be a mere awakening.
+    """
+    if _minutes(series, len(series)) <= NIGHT_ONLY_MIN:
+        return main.onset == 0, main.wakeup >= len(series)
+    return _reaches_ends(series, main, LONGEST_WAKING_MIN)
 
 
 def ends(periods: Sequence[Period]) -> Indices:
@@ -114,9 +124,11 @@ def _long(series: Series, periods: Sequence[Period]) -> list[Period]:
     return [period for period in periods if _minutes(series, _length(period)) >= LONG_SLEEP_MIN]
 
 
-def _reaches_ends(series: Series, period: Period) -> tuple[bool, bool]:
+def _reaches_ends(
+    series: Series, period: Period, within_min: float = EDGE_MIN
+) -> tuple[bool, bool]:
     """Say whether a period reaches the start, and whether the end, of the recording."""
-    margin = series.epochs_in(EDGE_MIN)
+    margin = series.epochs_in(within_min)
     return period.onset < margin, period.wakeup > len(series) - margin
 
 
@@ -151,8 +163,12 @@ def _habit(series: Series, periods: Sequence[Period]) -> _Habit:
     def longest(turn_s: int) -> list[Period]:
         return [max(group, key=_length) for group in _by_evening(series, long, turn_s).values()]
 
-    turns = [hour * HOUR_S for hour in TURNING_HOURS]
-    turn_s = max(turns, key=lambda turn_s: sum(map(_length, longest(turn_s))))
+    def merit(turn_s: int) -> tuple[int, timedelta]:
+        """The most sleep, and then the fewest nights left empty between the sleeps."""
+        evenings = _by_evening(series, long, turn_s) or [date.min]
+        return sum(map(_length, longest(turn_s))), min(evenings) - max(evenings)
+
+    turn_s = max((hour * HOUR_S for hour in TURNING_HOURS), key=merit)
     mains = longest(turn_s)
     midpoint = circular_mean(series.second_of_day([(p.onset + p.wakeup) // 2 for p in mains]))
     midpoint = DEFAULT_MIDPOINT_S if midpoint is None else midpoint
@@ -203,9 +219,10 @@ def _cut_off(series: Series, main: Period | None, usual: slice) -> str | None:
     if main is not None and _minutes(series, len(series)) <= NIGHT_ONLY_MIN:
         return None
     early, late = _reaches_ends(series, main) if main else (False, False)
-    if main is None or not _long(series, [main]):
-        margin = series.epochs_in(TOLERATED_ABSENCE_MIN)
-        early, late = early or usual.start < -margin, late or usual.stop > len(series) + margin
+    unsure = may_run_over(series, main) if main and _long(series, [main]) else (True, True)
+    margin = series.epochs_in(TOLERATED_ABSENCE_MIN)
+    early |= unsure[0] and usual.start < -margin
+    late |= unsure[1] and usual.stop > len(series) + margin
     if early or late:
         return f"recording {'starts' if early else 'ends'} during the night"
     return None

@@ -109,7 +109,7 @@ def predict(
     """Find onset, wake-up and sleep measures for each night of each recording.
 
     Args:
-        inputs: Device files, epoch tables or folders of them; or a polars or pandas table.
+        inputs: Device files, epoch tables or folders of them; or polars or pandas tables.
         model: A trained model, or its folder. Without one, the built-in detector is used.
         timezone: Where the devices were worn, such as ``Europe/Berlin``. Without it, times are
             on the device's clock, which is an hour off local time after a clock change.

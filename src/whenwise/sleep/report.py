@@ -102,11 +102,11 @@ def _means(valid: pl.DataFrame) -> dict[str, str]:
 def _recording_warnings(recordings: pl.DataFrame) -> Iterator[str]:
     empty = recordings.filter(pl.col("status") != OK)
     for (status,), alike in empty.group_by("status", maintain_order=True):
-        yield f"No result for {listing(alike['series_id'], MOST_NAMED)}; {status}."
-    warned = recordings.drop_nulls("warnings")
-    for series_id, text in warned.select("series_id", "warnings").head(MOST_NAMED).iter_rows():
-        yield f"{series_id}: {text}"
-    if (more := warned.height - MOST_NAMED) > 0:
+        yield f"No result for {listing(alike['series_id'], MOST_NAMED)} ({status})."
+    warned = recordings.drop_nulls("warnings").partition_by("warnings")
+    for alike in warned[:MOST_NAMED]:
+        yield f"{listing(alike['series_id'], MOST_NAMED)}: {alike['warnings'][0]}"
+    if more := sum(alike.height for alike in warned[MOST_NAMED:]):
         yield f"recordings.csv has warnings for {counted(more, 'more recording')}."
 
 
@@ -159,7 +159,7 @@ def _overview(recordings: pl.DataFrame) -> pl.DataFrame:
     remark = pl.concat_str(
         pl.col("status").replace(OK, None), pl.col("warnings"), separator=". ", ignore_nulls=True
     )
-    return recordings.select(
+    table = recordings.select(
         pl.col("series_id").alias("Recording"),
         pl.col("nights").alias("Nights"),
         pl.col("valid_nights").alias("Measured"),
@@ -170,6 +170,11 @@ def _overview(recordings: pl.DataFrame) -> pl.DataFrame:
         (pl.col("mean_efficiency") * 100).round().alias("Efficiency (%)"),
         remark.alias("Note"),
     )
+    return _without_empty_notes(table)
+
+
+def _without_empty_notes(table: pl.DataFrame) -> pl.DataFrame:
+    return table if (table["Note"] != "").any() else table.drop("Note")
 
 
 def _each_recording(study: Prediction, recordings: pl.DataFrame) -> Iterator[Block]:
@@ -179,7 +184,7 @@ def _each_recording(study: Prediction, recordings: pl.DataFrame) -> Iterator[Blo
         series_id = row["series_id"]
         blocks: list[Block] = [Html(actogram_html(study.actograms[series_id]))]
         if (series_id,) in nightly:
-            blocks.append(Table(nightly[series_id,], limit=MOST_ROWS))
+            blocks.append(Table(_without_empty_notes(nightly[series_id,]), limit=MOST_ROWS))
         blocks += [text for text in (_about(row), row["warnings"]) if text]
         state = f"{row['valid_nights']} of {counted(row['nights'], 'night')} measured"
         title = f"{series_id}: {state if row['nights'] else row['status']}"

@@ -13,6 +13,8 @@ from whenwise.core.result import Summary
 from whenwise.sleep import plots
 from whenwise.sleep.actogram import Actogram, actogram_html, key_html
 from whenwise.sleep.agreement import FEWEST_PEOPLE, MEASURES
+from whenwise.sleep.label_tables import USUAL_WINDOW
+from whenwise.sleep.nights import TURNING_HOURS
 from whenwise.sleep.report import MOST_UNFOLDED, time_of_day
 from whenwise.sleep.series import EVENTS
 
@@ -59,14 +61,16 @@ def training_summary(scores: Scores, notes: Sequence[str]) -> Summary:
     return Summary([lead, errors, *window], agreement.attention)
 
 
-def data_sentence(scores: Scores) -> str:
+def data_sentence(scores: Scores, people_named: bool) -> str:
     """Begin the methods paragraph."""
+    assumption = "" if people_named else "Each recording was taken to be of another person. "
     return (
         "A detector of sleep onset and wake-up was trained on "
         f"{counted(scores['labelled_nights'], 'labelled night')} in "
         f"{counted(scores['series'], 'wrist recording')} of {scores['people']:,} people, and "
         f"assessed by {scores['folds']}-fold cross-validation with folds grouped by person. "
-        "The score was event detection average precision at tolerances from 1 to 30 minutes."
+        f"{assumption}The score was event detection average precision at tolerances from 1 to 30 "
+        "minutes."
     )
 
 
@@ -131,7 +135,8 @@ def agreement_sections(
     precision = Plot.of(
         plots.precision(scores),
         "A guess is right if it is closer to a label than the tolerance. Average precision is "
-        "high when right guesses outrank wrong ones; event AP is the mean of these points.",
+        "high when right guesses outrank wrong ones; event AP is the mean of these points. "
+        "Guesses where a label is missing count as wrong, so unlabelled nights lower it.",
     )
     worst_first = pairs.sort(WORST_ERROR, descending=True, maintain_order=True)
     return [
@@ -162,10 +167,14 @@ def _error_table(scores: Scores) -> Table:
 
 
 def _pair_table(pairs: pl.DataFrame) -> Table:
-    columns = [
-        pl.col("series_id").alias("Recording"),
-        pl.coalesce("labelled_onset", "labelled_wakeup").str.head(len("2024-01-31")).alias("Date"),
-    ]
+    onset, wakeup = (
+        pl.col(f"labelled_{event}").str.to_datetime("%FT%T", exact=False) for event in EVENTS
+    )
+    midpoint = pl.coalesce(
+        onset + (wakeup - onset) / 2, onset + USUAL_WINDOW / 2, wakeup - USUAL_WINDOW / 2
+    )
+    evening = (midpoint - pl.duration(hours=TURNING_HOURS[0])).dt.to_string("%F")
+    columns = [pl.col("series_id").alias("Recording"), evening.alias("Night")]
     for event in EVENTS:
         name = MEASURES[event]
         columns += [

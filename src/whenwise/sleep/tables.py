@@ -9,7 +9,7 @@ import polars as pl
 
 from whenwise.core.windows import runs
 from whenwise.sleep.detection import Detection, Guesses, Period
-from whenwise.sleep.nights import Night
+from whenwise.sleep.nights import Night, may_run_over
 from whenwise.sleep.series import EVENTS, Event, Series
 
 Row = dict[str, object]
@@ -118,13 +118,14 @@ def _doubt(series: Series, detection: Detection, main: Period) -> str | None:
         slice(main.wakeup, main.wakeup + reach),
     )
     nearby_min = _minutes(series, detection.asleep[before].sum() + detection.asleep[after].sum())
+    at_start, at_end = may_run_over(series, main)
     reasons = {
         "low confidence": main.confidence < DOUBTFUL_CONFIDENCE,
         "very short": window_min < PLAUSIBLE_WINDOW_MIN[0],
         "very long": window_min > PLAUSIBLE_WINDOW_MIN[1],
         "a second sleep close by": nearby_min >= SECOND_SLEEP_MIN,
-        "asleep when the recording starts": main.onset == 0,
-        "asleep when the recording ends": main.wakeup >= len(series),
+        "at the start of the recording": at_start,
+        "at the end of the recording": at_end,
         "next to non-wear or a gap": bool(detection.nonwear[around].any()),
     }
     return "; ".join(reason for reason, holds in reasons.items() if holds) or None

@@ -29,6 +29,7 @@ from whenwise.core.tables import TableSource
 from whenwise.sleep import score_report
 from whenwise.sleep.actogram import make_actogram
 from whenwise.sleep.agreement import agreement_scores, compare
+from whenwise.sleep.dating import refuse_misdated, votes_for_a_day_earlier
 from whenwise.sleep.evaluation import Evaluation
 from whenwise.sleep.fitting import Fitted, Method, fit_detector
 from whenwise.sleep.inputs import Batch, Recording, Recordings, Source, find_sources
@@ -171,19 +172,24 @@ def _read_study(
     batch = Batch(sources, _unpack)
     ids: list[str] = []
     labels: list[Labels] = []
-    notes: list[str] = []
+    notes = list(sheet.cautions)
+    votes: list[int] = []
     for series, warnings in batch.stream(run, "Recordings"):
         if marks := sheet.of(series.series_id):
             _refuse_repeated(series.series_id, ids)
             labels.append(marks.place(series))
+            votes += votes_for_a_day_earlier(series, marks)
             shelf.add(series)
             notes += [f"{series.series_id}: {warning}" for warning in warnings]
         ids.append(series.series_id)
         enough = len({one.person for one in labels}) >= DEFAULT_FOLDS
         if deadline.passed and enough and len(ids) < len(sources):
             notes.append(f"The time limit allowed reading only {counted(len(ids), 'recording')}.")
-            return _Study(shelf, labels, notes, batch.failures)
-    return _Study(shelf, labels, [*notes, *sheet.account_for(ids), *batch.notes()], batch.failures)
+            break
+    else:
+        notes += [*sheet.account_for(ids), *batch.notes()]
+    refuse_misdated(votes, sheet.source)
+    return _Study(shelf, labels, notes, batch.failures)
 
 
 def _refuse_repeated(series_id: str, earlier: Sequence[str]) -> None:
@@ -210,15 +216,16 @@ def _assess(study: _Study, fitted: Fitted, seed: int) -> Training:
         events.append(events_table(series, guesses).with_columns(fold=fold))
         actograms[series.series_id] = make_actogram(series, main, ends(naps), absent, labels)
     scores = agreement_scores(compared, seed) | fitted.scores
+    pairs = pl.concat(comparison.pairs for comparison in compared)
     libraries = [LIBRARIES[name] for name in scores["members"]]
     methods = [
-        score_report.data_sentence(scores),
+        score_report.data_sentence(scores, (pairs["person"] != pairs["series_id"]).any()),
         *fitted.method,
         software_sentence(libraries, seed),
     ]
     return Training(
         scores,
-        pl.concat(comparison.pairs for comparison in compared),
+        pairs,
         actograms,
         [*fitted.notes, *study.notes],
         Model(fitted.detector, seed),

@@ -9,14 +9,16 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 import numpy as np
+import polars as pl
 
 from whenwise.core.errors import InputError
-from whenwise.sleep.clock import SECOND, Clock, shifts_at
-from whenwise.sleep.series import Series
+from whenwise.sleep.clock import SECOND, Clock, Times, shifts_at
+from whenwise.sleep.series import Indices, Series
 
 FIXED_OFFSET = re.compile(r"(?:UTC|GMT)? ?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?", re.IGNORECASE)
 # Every zone changes its clocks on a quarter hour.
 CHANGE_GRID_S = 900
+SMALLEST_CHANGE_S = 1800
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,35 @@ class Zones:
             first = series.start.astype("datetime64[s]").item()
             offset = _offset_s(first.replace(tzinfo=_find_zone(self.set_in or worn)))
         return replace(series, clock=_clock_in(worn, series, offset))
+
+    def wall_offsets(self, times: Times) -> Indices | None:
+        """Return the offsets from UTC of bare timestamps that follow a change of the clocks.
+
+        Such timestamps skip or repeat the very hour that the zone does. A device's never do.
+        """
+        name = self.set_in or self.worn
+        if name is None or FIXED_OFFSET.fullmatch(name) or _breaks(times) == 0:
+            return None
+        written = pl.Series(times)
+        turn = written.is_first_distinct().replace_strict({True: "earliest", False: "latest"})
+        zoned = written.dt.replace_time_zone(name, ambiguous=turn, non_existent="null")
+        if zoned.has_nulls():
+            return None
+        instants = zoned.to_numpy()
+        # Only the order of the rows tells the two runs of a repeated hour apart.
+        unsure = written.is_duplicated().any() and (instants[1:] < instants[:-1]).any()
+        if unsure or _breaks(instants) >= _breaks(times):
+            return None
+        return (times - instants) // SECOND
+
+
+NO_ZONES = Zones()
+
+
+def _breaks(times: Times) -> int:
+    """Count the repeats, and the gaps of half an hour or more."""
+    intervals = np.diff(np.sort(times)) / SECOND
+    return int(((intervals == 0) | (intervals > SMALLEST_CHANGE_S)).sum())
 
 
 def _clock_in(name: str, series: Series, device_offset_s: int) -> Clock:

@@ -4,10 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whenwise.core.errors import InputError
-from whenwise.sleep.devices.limits import check_span, no_samples
+from whenwise.sleep.devices.limits import LONGEST_EPOCH_S, check_span, no_samples
 from whenwise.sleep.devices.recording import DeviceEpochs, Facts
-
-LONGEST_EPOCH_S = 60
 
 Floats = NDArray[np.float64]
 

@@ -5,6 +5,7 @@ from whenwise.core.text import MOST_EXPANSION
 from whenwise.sleep.clock import DAY_S
 
 MOST_DAYS = 400
+LONGEST_EPOCH_S = 60
 LOWEST_RATE_HZ = 1
 HIGHEST_RATE_HZ = 4_000
 HARMLESS_BYTES = 32 << 20
