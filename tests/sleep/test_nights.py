@@ -105,6 +105,11 @@ def test_non_wear_costs_the_answer_only_if_it_may_hide_sleep(sleeps, unworn, sta
     assert (nights["onset"][1] is None) == (status != "ok")
 
 
+def test_a_lost_minute_raises_no_doubt():
+    nights, _, _ = tables(USUAL, unworn=[("07T03:00", "07T03:01")])
+    assert nights.select("nonwear_min", "doubt").row(0) == (1, None)
+
+
 def test_a_short_gap_does_not_halve_a_night_and_a_long_one_is_named():
     series = blank()
     series.signals["activity"][at(series, "2024-05-07T02:00") : at(series, "2024-05-07T02:45")] = (

@@ -86,6 +86,14 @@ def test_a_repeated_hour_in_shuffled_rows_is_refused():
         sleep.predict(pl.concat([table, table[840:900]]), timezone="Europe/Berlin")
 
 
+def test_actigraph_counts_of_several_people_in_one_table_stay_apart(tmp_path):
+    starts = {"p1": "2024-05-06T12:00", "p2": "2024-05-09T12:00"}
+    people = [sleeper(start, 1).with_columns(subject=pl.lit(id_)) for id_, start in starts.items()]
+    pl.concat(people).rename({"activity": "Axis1"}).write_csv(tmp_path / "all.csv")
+    nights = sleep.predict(tmp_path / "all.csv").nights
+    assert nights.select("series_id", "status").rows() == [("p1", "ok"), ("p2", "ok")]
+
+
 def test_unusable_input_leaves_nothing_behind(cli, tmp_path):
     sleeper().drop("activity").write_csv(tmp_path / "p01.csv")
     done = cli("sleep", "predict", tmp_path / "p01.csv", "--out", tmp_path / "out")

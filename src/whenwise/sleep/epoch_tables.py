@@ -14,15 +14,14 @@ from whenwise.core.errors import InputError, counted, listing
 from whenwise.core.options import Notation
 from whenwise.sleep.clock import HOUR_S, SECOND, Clock, Times, shifts_at
 from whenwise.sleep.devices.limits import LONGEST_EPOCH_S, check_span
-from whenwise.sleep.series import MOVEMENT, Indices, Mask, Series, Signal
+from whenwise.sleep.series import ID_NAMES, MOVEMENT, Indices, Mask, Series, Signal
 from whenwise.sleep.zones import NO_ZONES, Zones
 
-ID_NAMES = ("series_id", "participant_id", "participant", "subject_id", "subject", "id")
 TIME_NAMES = ("timestamp", "date_time", "time")
 SIGNAL_NAMES = {
     "anglez": ("anglez",),
     "enmo": ("enmo",),
-    "activity": ("activity", "activity_counts", "counts"),
+    "activity": ("activity", "activity_counts", "counts", "vector_magnitude", "axis1"),
     "temperature": ("temperature",),
     "light": ("light", "lux"),
 }

@@ -24,8 +24,8 @@ from whenwise.core.run import Run
 from whenwise.core.tables import PARQUET_SUFFIXES, TABLE_SUFFIXES, TableSource, read_table
 from whenwise.sleep import devices
 from whenwise.sleep.clock import HOUR_S, Clock, offset_text
-from whenwise.sleep.epoch_tables import ID_NAMES, KNOWN_NAMES, TIME_NAMES, has_movement, to_series
-from whenwise.sleep.series import Series
+from whenwise.sleep.epoch_tables import KNOWN_NAMES, TIME_NAMES, has_movement, to_series
+from whenwise.sleep.series import ID_NAMES, Series
 from whenwise.sleep.zones import Zones
 
 Outcome = TypeVar("Outcome")

@@ -15,10 +15,10 @@ from whenwise.core.dates import parse_clock, parse_timestamps, settle_date_order
 from whenwise.core.errors import InputError, counted, listing
 from whenwise.core.options import Notation
 from whenwise.core.tables import TableSource, describe, read_table
-from whenwise.sleep.epoch_tables import ID_NAMES, TIME_NAMES
+from whenwise.sleep.epoch_tables import TIME_NAMES
 from whenwise.sleep.labels import LabelSheet, Mark, Marks
 from whenwise.sleep.nights import TURNING_HOURS
-from whenwise.sleep.series import EVENTS, Event
+from whenwise.sleep.series import EVENTS, ID_NAMES, Event
 
 DIARY_NAMES: dict[Event, tuple[str, ...]] = {
     "onset": (

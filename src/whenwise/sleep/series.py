@@ -26,6 +26,7 @@ UNITS = {
     "light": "lux",
 }
 MOVEMENT = ("anglez", "enmo", "activity")
+ID_NAMES = ("series_id", "participant_id", "participant", "subject_id", "subject", "id")
 
 
 @dataclass(frozen=True, eq=False)

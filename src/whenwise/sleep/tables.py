@@ -17,7 +17,7 @@ Row = dict[str, object]
 SHORTEST_AWAKENING_MIN = 1
 DOUBTFUL_CONFIDENCE = 0.4
 SECOND_SLEEP_MIN, SECOND_SLEEP_WITHIN_MIN = 60, 3 * 60
-NEAR_NONWEAR_MIN = 15
+NOTABLE_NONWEAR_MIN, NEAR_NONWEAR_MIN = 5, 15
 PLAUSIBLE_WINDOW_MIN = (3 * 60, 14 * 60)
 
 _SLEEP = {
@@ -111,7 +111,9 @@ def _doubt(series: Series, detection: Detection, main: Period) -> str | None:
     """Say why a person should look at this night, if there is a reason."""
     window_min = _minutes(series, main.wakeup - main.onset)
     near = series.epochs_in(NEAR_NONWEAR_MIN)
-    around = slice(max(main.onset - near, 0), main.wakeup + near)
+    lost_min = _minutes(
+        series, detection.nonwear[max(main.onset - near, 0) : main.wakeup + near].sum()
+    )
     reach = series.epochs_in(SECOND_SLEEP_WITHIN_MIN)
     before, after = (
         slice(max(main.onset - reach, 0), main.onset),
@@ -126,6 +128,6 @@ def _doubt(series: Series, detection: Detection, main: Period) -> str | None:
         "a second sleep close by": nearby_min >= SECOND_SLEEP_MIN,
         "at the start of the recording": at_start,
         "at the end of the recording": at_end,
-        "next to non-wear or a gap": bool(detection.nonwear[around].any()),
+        "next to non-wear or a gap": lost_min >= NOTABLE_NONWEAR_MIN,
     }
     return "; ".join(reason for reason, holds in reasons.items() if holds) or None

@@ -24,6 +24,7 @@ from whenwise.sleep.devices.recording import DeviceEpochs
 from whenwise.sleep.devices.samples import Chunk, Pause, RawRecording
 from whenwise.sleep.devices.text_table import TextTable, TimeReader, read_numbers
 from whenwise.sleep.devices.xyz_table import refuse_going_back, sample_rows
+from whenwise.sleep.series import ID_NAMES
 
 # Bits of the preamble's "Mode" that put a second and a third axis after the first.
 SECOND_AXIS, THIRD_AXIS = 4, 8
@@ -86,7 +87,7 @@ def is_actilife(table: TextTable) -> bool:
 
 
 def _names_counts(row: list[str]) -> bool:
-    counts_only = find_column(row, "axis1") and not find_column(row, "series_id", "activity")
+    counts_only = find_column(row, "axis1") and not find_column(row, *ID_NAMES, "activity")
     return bool(counts_only and time_columns(row))
 
 
