@@ -26,6 +26,8 @@ def test_takes_pandas_with_categories_and_gaps():
     curves = fitted.predict_survival_function(frame[:5])
     assert fitted.score(frame, TARGET) > 0.68
     assert list(fitted.feature_names_in_) == list(frame.columns)
+    with pytest.warns(UserWarning, match="feature names"):
+        assert np.array_equal(fitted.predict(frame.to_numpy()), fitted.predict(frame))
     assert curves.shape == (5, len(fitted.unique_times_))
     assert np.array_equal(np.argsort(curves[:, 10]), np.argsort(-fitted.predict(frame[:5])))
 

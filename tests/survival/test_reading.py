@@ -173,10 +173,14 @@ def test_patients_who_are_alike_by_chance_are_no_cluster():
 
 
 def test_text_that_only_looks_like_dates_can_be_a_category():
-    table = patients().with_columns(season=pl.format("20{}-{}", 10 + ROW % 3, 11 + ROW % 3))
-    with pytest.raises(InputError, match="--category"):
+    table = patients().with_columns(
+        season=pl.format("20{}-{}", 10 + ROW % 3, 11 + ROW % 3),
+        regimen=pl.format("{}-3-14", 7 + 30 * (ROW % 3 == 0)),
+    )
+    with pytest.raises(InputError, match="--category or --ignore for 'regimen'"):
         read_as(table)
-    assert read_as(table, category="season")["season"] == "category"
+    kinds = read_as(table, category="regimen")
+    assert kinds["season"] == kinds["regimen"] == "category"
 
 
 def test_one_column_in_two_spellings_is_refused():

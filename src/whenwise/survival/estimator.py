@@ -1,5 +1,6 @@
 """The ensemble as a scikit-learn estimator, with scikit-survival's target and method names."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -82,7 +83,7 @@ class SurvivalEnsemble(BaseEstimator):
         check_is_fitted(self)
         if not hasattr(X, "columns"):
             validate_data(self, X, reset=False, skip_check_array=True)
-        return self.model_.risk(_as_table(X, {}))
+        return self.model_.risk(_as_table(X, {}, getattr(self, "feature_names_in_", ())))
 
     def predict_survival_function(self, X: Any, times: ArrayLike | None = None) -> Floats:
         """The chance of being free of the event, as patients by `times` or by `unique_times_`."""
@@ -113,8 +114,8 @@ def _outcomes(y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     return np.ascontiguousarray(fields[0]), np.ascontiguousarray(fields[1])
 
 
-def _as_table(X: Any, more: dict[str, np.ndarray]) -> Any:
-    """`X` as a table with `more` columns. An array's columns are x0, x1 and so on."""
+def _as_table(X: Any, more: dict[str, np.ndarray], names: Sequence[str] = ()) -> Any:
+    """`X` as a table with `more` columns. An array's columns are `names`, or x0, x1 and so on."""
     if hasattr(X, "assign"):
         return X.reset_index(drop=True).assign(**more)
     if not isinstance(X, pl.DataFrame):
@@ -122,5 +123,6 @@ def _as_table(X: Any, more: dict[str, np.ndarray]) -> Any:
         if array.ndim != 2:
             raise InputError(f"X has the shape {array.shape}", "Give patients by features")
         columns = (array.astype(str) if array.dtype == object else array).T
-        X = pl.DataFrame({f"x{number}": column for number, column in enumerate(columns)})
+        names = list(names) or [f"x{number}" for number in range(len(columns))]
+        X = pl.DataFrame(dict(zip(names, columns, strict=True)))
     return X.with_columns(pl.Series(name, values) for name, values in more.items())

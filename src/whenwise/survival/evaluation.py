@@ -42,8 +42,12 @@ from whenwise.survival.scores import Curves, Scores, Timescale, score, usual_hor
 class Evaluation(Assessed):
     """What `evaluate` found."""
 
-    assessment: Assessment
+    measured: Assessment
     notes: list[str]
+
+    @property
+    def assessment(self) -> Assessment:
+        return self.measured
 
     @property
     def scores(self) -> Scores:

@@ -64,8 +64,11 @@ def kind_of(column: pl.Series) -> Kind | None:
         return "date"
     if column.dtype != pl.String:
         return None
-    sample = _with_days(column.drop_nulls().head(SAMPLE_CELLS))
-    return "date" if 2 * sample.str.contains(_DATE).sum() > len(sample) else "category"
+    sample = column.drop_nulls().head(SAMPLE_CELLS)
+    mostly_days = 2 * sample.str.contains(_DATE).sum() > len(sample)
+    # Every month must be one, since 1999-02 beside 1995-98 is a span of years.
+    all_dates = len(sample) and _with_days(sample).str.contains(_DATE).all()
+    return "date" if mostly_days or all_dates else "category"
 
 
 def _with_days(dates: pl.Series) -> pl.Series:

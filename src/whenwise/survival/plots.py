@@ -123,11 +123,9 @@ def forest(groups: Sequence[Mapping[str, Any]]) -> Figure:
 
 def members(table: pl.DataFrame, blend: float, cox: float) -> Figure:
     """The chosen members' concordance and weight, under the blend's and a plain Cox model's."""
-    chosen = table.filter(pl.col("weight") > 0).head(2 * MOST_BARS)
-    names = [
-        f"{plain(name)} ({'pool B, ' * (pool == 'B')}{weight:.0%})"
-        for name, pool, weight in chosen.select("name", "pool", "weight").rows()
-    ]
+    # Pool B is scored among other patients, so it does not belong on this axis.
+    chosen = table.filter(pl.col("weight") > 0, pl.col("pool") != "B").head(2 * MOST_BARS)
+    names = [f"{name} ({weight:.0%})" for name, weight in chosen.select("name", "weight").rows()]
     figure, axes = _rows(["the blend", "plain Cox model", *names])
     axes.grid(axis="y", color=PALE, lw=0.6)
     axes.axvline(cox, color=ORANGE, ls="--", lw=1)
@@ -163,8 +161,9 @@ def effects(shapes: Sequence[Effect]) -> Figure:
         axes.remove()
     for axes, shape in zip(figure.axes, shapes, strict=True):
         if shape.values.dtype == pl.String:
-            names = [plain(value, 14) for value in shape.values]
-            axes.plot(shape.chance, "o", color=BLUE)
+            rising = np.argsort(shape.chance, kind="stable")
+            names = [plain(value, 14) for value in shape.values[rising]]
+            axes.plot(shape.chance[rising], "o", color=BLUE)
             axes.set_xticks(
                 range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor", size=8
             )

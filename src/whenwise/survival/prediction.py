@@ -85,7 +85,7 @@ class Prediction(Result):
         if unreached := self.predictions["median_time"].null_count():
             found.append(
                 f"median_time is empty for {counted(unreached, 'patient')} whose curve is still "
-                f"above a half where the training follow-up ends, at {end:g}."
+                f"above a half at {end:g}, beyond which too few training patients were followed."
             )
         return Summary(found, self._attention)
 
@@ -141,8 +141,8 @@ class Prediction(Result):
         end = self.model.ensemble.grid[-1]
         if late := [f"{time:g}" for time in self.times if time > end]:
             notes.append(
-                f"The training follow-up ends at {end:g}. Survival at {listing(late)} repeats the "
-                "value there, so it is an upper bound and no estimate."
+                f"Too few training patients were followed beyond {end:g}. Survival at "
+                f"{listing(late)} repeats the value there, so it is an upper bound and no estimate."
             )
         if self.model.roles.id and not self.patients.id:
             notes.append(f"There is no column {self.model.roles.id}, so rows are numbered from 0.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -119,9 +120,9 @@ class Assessment:
         uno, at = self.scores["uno_up_to"], self.scores["calibration_time"]
         bootstrap, (first, last) = self.scores["bootstrap"], self.scores["brier_span"]
         return (
-            f"Discrimination was measured by Harrell's C, Uno's C up to {uno:.4g} "
+            f"Discrimination was measured by Harrell's C, Uno's C up to {uno:.5g} "
             "and the cumulative/dynamic AUC, and the curves by the Brier score integrated from "
-            f"{first:.4g} to {last:.4g} and by calibration at {at:g}. "
+            f"{first:.5g} to {last:.5g} and by calibration at {at:g}. "
             "Censoring weights came from the reverse Kaplan-Meier curve. Intervals (95%) are from "
             f"{bootstrap['replicates']} bootstrap replicates of {bootstrap['resampled']}, with "
             "predictions and censoring weights held fixed."
@@ -179,7 +180,7 @@ class Assessment:
             ),
             "uno_c": (
                 "Uno's C",
-                f"The same, corrected for censoring, up to {time} = {scores['uno_up_to']:.4g}",
+                f"The same, corrected for censoring, up to {time} = {scores['uno_up_to']:.5g}",
             ),
             "stratified_c": (
                 "Stratified C",
@@ -231,7 +232,10 @@ class Assessment:
 class Assessed(Result):
     """A result that holds risks beside outcomes, and so can draw how well they agree."""
 
-    assessment: Assessment
+    @property
+    @abstractmethod
+    def assessment(self) -> Assessment:
+        """The risks, the outcomes and the scores."""
 
     def plot_risk_groups(self) -> Figure:
         """Kaplan-Meier curves by predicted risk, with numbers at risk."""

@@ -148,8 +148,8 @@ class Training(Assessed):
         members: list[Block] = [
             Plot.of(
                 self.plot_members(),
-                "Out-of-fold concordance of the chosen members, with each one's weight. A member "
-                "of pool B is scored among the early events alone.",
+                "Out-of-fold concordance of the chosen members, with each one's weight. Members "
+                "that only rank the early events (pool B) are in the table below.",
             ),
             Section(
                 "Every member tried",
