@@ -14,6 +14,7 @@ from whenwise.sleep import builtin
 from whenwise.sleep.choosing import judge_periods
 from whenwise.sleep.metrics import event_ap, match_series
 from whenwise.sleep.series import Series
+from whenwise.sleep.signals import coarsen
 from whenwise.sleep.simulate import Study, simulate, simulate_person
 
 COUNTS = Study(kind="counts", epoch_s=60)
@@ -151,7 +152,7 @@ def test_a_cold_still_watch_is_off_but_a_warm_one_is_not():
     assert not builtin.detect(changed(series, still, activity=0)).nonwear[still].any()
 
 
-@pytest.mark.parametrize(("minutes", "n_periods"), [(15, 1), (90, 2)])
+@pytest.mark.parametrize(("minutes", "n_periods"), [(45, 1), (90, 2)])
 def test_a_short_gap_is_bridged_and_a_long_one_is_not(minutes, n_periods):
     person = simulate_person(1, WORN)
     night = person.labels.nights[1]
@@ -161,6 +162,12 @@ def test_a_short_gap_is_bridged_and_a_long_one_is_not(minutes, n_periods):
         sum(p.onset < night.wakeup and night.onset < p.wakeup for p in found.periods) == n_periods
     )
     assert found.nonwear[gap].all()
+
+
+def test_time_asleep_hardly_depends_on_the_epoch():
+    series = simulate_person(1, WORN).series
+    fine, coarse = (builtin.detect(coarsen(series, s)).asleep.mean() for s in (5, 60))
+    assert coarse == pytest.approx(fine, rel=0.05)
 
 
 def test_confident_nights_are_right_more_often():

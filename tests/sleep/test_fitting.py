@@ -9,6 +9,7 @@ import pytest
 from whenwise.core.errors import InputError
 from whenwise.core.options import Deadline
 from whenwise.core.run import Run
+from whenwise.core.windows import runs
 from whenwise.sleep.detector import Detector
 from whenwise.sleep.fitting import fit_detector
 from whenwise.sleep.metrics import event_ap, match_series
@@ -91,6 +92,12 @@ def test_a_persons_own_labels_do_not_reach_their_out_of_fold_claims(people, monk
         assert same_guesses(first.guesses[0], second.guesses[0])
         other = int(np.flatnonzero(first.fold != first.fold[0])[0])
         assert not same_guesses(first.guesses[other], second.guesses[other])
+
+
+def test_training_reports_the_same_nonwear_as_prediction(people, blend):
+    assert any(len(starts) for starts, _ in blend.unworn)
+    for person, stretches in zip(people[:3], blend.unworn, strict=False):
+        assert np.array_equal(runs(blend.detector.detect(person.series).nonwear), stretches)
 
 
 def test_folds_keep_a_person_together(people):

@@ -13,6 +13,7 @@ import numpy as np
 
 from whenwise.core.options import Deadline
 from whenwise.core.selection import greedy_weights
+from whenwise.core.windows import runs
 from whenwise.sleep.decode import TRICKS, Priors
 from whenwise.sleep.detection import Floats, Guesses, Period
 from whenwise.sleep.detector import Reading
@@ -20,7 +21,7 @@ from whenwise.sleep.evidence import Evidence
 from whenwise.sleep.members import Claim, Truth
 from whenwise.sleep.metrics import SeriesMatches, event_ap, match
 from whenwise.sleep.picking import REACH_MIN, hit_chance
-from whenwise.sleep.series import EVENTS, Event, Labels
+from whenwise.sleep.series import EVENTS, Event, Indices, Labels
 from whenwise.sleep.signals import Grid
 
 # The choices for the saved model are filed under this fold, which no series is in.
@@ -42,6 +43,12 @@ class Case:
     epochs: Grid
     evidence: Evidence
     truth: Truth
+
+    def unworn(self) -> tuple[Indices, Indices]:
+        """Return where unworn stretches start and stop, in the series' own epochs."""
+        bounds = self.epochs.bounds[self.evidence.grid.bounds]
+        starts, stops = runs(self.evidence.wear.unworn)
+        return bounds[starts], bounds[stops]
 
     def match(self, guesses: Mapping[Event, Guesses]) -> SeriesMatches:
         """Match guesses, made in the model's epochs, with all the labels, doubted or not."""

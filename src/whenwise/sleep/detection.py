@@ -50,7 +50,7 @@ class Detection:
     Attributes:
         guesses: Many ranked guesses for each event, in order of time, for event AP.
         periods: Every sleep period in order of time. Periods never overlap, begin and end on worn
-            epochs, and bridge no unworn stretch of more than half an hour.
+            epochs, and bridge no unworn stretch of more than an hour.
         asleep: For each epoch; true only inside periods, and never while unworn.
         nonwear: For each epoch; includes gaps and imputed stretches.
     """

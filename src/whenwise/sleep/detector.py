@@ -64,7 +64,7 @@ class Detector:
         """Find the sleep in one recording."""
         if fault := self.inputs.fault(series):
             remedy = "Train a model on recordings like this one, or predict without --model"
-            raise InputError(fault, remedy, series.series_id)
+            raise InputError(fault, remedy)
         seen = self.inputs.conform(series)
         evidence = gather(seen)
         claims = {

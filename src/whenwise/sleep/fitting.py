@@ -41,6 +41,7 @@ class Fitted:
     Attributes:
         used: The positions of those series; all, unless a time limit was too short to read them.
         fold: For each series used, as are ``guesses`` and ``periods``, which are out of fold.
+        unworn: For each series used, the epochs at which unworn stretches start, and stop.
         scores: Event AP of the method, its members and the built-in detector, ready for JSON.
         method: Sentences that say what ran.
         notes: What needs the user's attention.
@@ -51,6 +52,7 @@ class Fitted:
     fold: Indices
     guesses: tuple[Mapping[Event, Guesses], ...]
     periods: tuple[tuple[Period, ...], ...]
+    unworn: tuple[tuple[Indices, Indices], ...]
     scores: dict[str, Any]
     method: tuple[str, ...]
     notes: tuple[str, ...]
@@ -105,9 +107,10 @@ def fit_detector(
         notes.append(f"The time limit was too short to read {left_out}, which were not used.")
     if skipped := [name for name in names if name not in models]:
         notes.append(f"The time limit left no room for these members: {', '.join(skipped)}.")
+    unworn = tuple(case.unworn() for case in cases)
     used = np.array([one.position for one in prepared])
     sentences = account.method_sentences(detector, scores, preset, deadline.limited)
-    return Fitted(detector, used, fold, guesses, periods, scores, sentences, tuple(notes))
+    return Fitted(detector, used, fold, guesses, periods, unworn, scores, sentences, tuple(notes))
 
 
 def _prepare_all(

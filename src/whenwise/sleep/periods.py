@@ -17,8 +17,8 @@ from whenwise.sleep.signals import bridge, cover, drop, long_runs, touching
 SHORTEST_MAIN_MIN, LONGEST_MAIN_MIN = 30, 20 * 60
 SHORTEST_NAP_MIN, SURE_NAP = 20, 0.7
 SNAP_COST = 0.01
-# A period may hold an awakening, or a spell without data, of up to this long.
-LONGEST_BREAK_MIN = 30
+# A main sleep may hold a spell without data, and a nap any break, of up to this long.
+LONGEST_ABSENCE_MIN, LONGEST_BREAK_MIN = 60, 30
 WEAKEST_PAIR = 0.01
 LEAST_SHARE_ASLEEP = 0.4
 # Not even a trained model joins two sleeps across hours in which sleep is this unlikely.
@@ -78,7 +78,7 @@ def _pairs_best_first(evidence: Evidence, density: Signal) -> Iterator[tuple[int
     first = np.searchsorted(wakeups, onsets + SHORTEST_MAIN_MIN)
     stop = np.searchsorted(wakeups, onsets + LONGEST_MAIN_MIN)
     slept = np.append(0, np.cumsum(evidence.posterior.asleep, dtype=np.float64))
-    unworn = long_runs(evidence.wear.unworn, LONGEST_BREAK_MIN + 1)
+    unworn = long_runs(evidence.wear.unworn, LONGEST_ABSENCE_MIN + 1)
     up = long_runs(evidence.posterior.asleep < SURELY_UP, SURELY_UP_MIN)
     breaks = np.append(0, np.cumsum(unworn | up))
     pairs = []
@@ -101,7 +101,7 @@ def _ends(evidence: Evidence, density: Signal) -> tuple[Indices, Floats, Indices
         hit = hit_chance(events) * allowed
         tops = peaks(hit, REACH_MIN)
         row[tops] = hit[tops]
-    resumes, stops = runs(bridge(worn, LONGEST_BREAK_MIN))
+    resumes, stops = runs(bridge(worn, LONGEST_ABSENCE_MIN))
     chance[0, resumes] += evidence.posterior.main_sleep[resumes] ** 2
     chance[1, stops] += evidence.posterior.main_sleep[stops - 1] ** 2
     onsets, wakeups = np.flatnonzero(chance[0]), np.flatnonzero(chance[1])

@@ -23,6 +23,7 @@ ENMO_FLOOR_G = (0.015, 0.08)
 # A change of this many times the floor is full movement.
 FULL_MOVEMENT = 10.0
 STEADY_SHARE = 0.08
+SUSTAINED_EPOCHS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,7 +172,16 @@ def movement(series: Series, grid: Grid, unworn: Mask) -> Signal:
             noise = _noise(grid.mean(np.sqrt(changes))[~unworn]) ** 2
             floor = float(np.clip(NOISE_MARGIN * noise, *limits))
             moved = np.maximum(moved, log_scaled(changes, floor, FULL_MOVEMENT * floor))
-    return moved
+    return moved if series.epoch_s <= FINEST_S else _discount_brief(moved, series.epoch_s)
+
+
+def _discount_brief(moved: Signal, epoch_s: int) -> Signal:
+    """Count brief movement at a fraction: one turn in bed alters two epochs, however long."""
+    sustained = sliding_window_view(np.pad(moved, SUSTAINED_EPOCHS - 1), SUSTAINED_EPOCHS).min(
+        axis=1
+    )
+    sustained = sliding_window_view(sustained, SUSTAINED_EPOCHS).max(axis=1)
+    return np.maximum(sustained, moved * (FINEST_S / epoch_s))
 
 
 def _count_movement(counts: Signal, grid: Grid, unworn: Mask) -> Signal:
