@@ -264,7 +264,9 @@ def test_an_animal_that_nobody_watched_is_no_agent(tmp_path):
     model = behavior.load(tmp_path / "trained")
     found = model.predict(tmp_path / "in/v0.csv", fps=30)
     assert found.totals["agent_id"].to_list() == ["host"] and "by visitor" in repr(found)
-    asked = pl.DataFrame({"video_id": ["v0"], "behaviors_labeled": ["sniff"]})
+    bare = pl.DataFrame({"video_id": ["v0"], "behaviors_labeled": ["sniff"]})
+    assert model.predict(tmp_path / "in/v0.csv", fps=30, metadata=bare).bouts.equals(found.bouts)
+    asked = bare.with_columns(behaviors_labeled=pl.lit("host,visitor,sniff; visitor,host,sniff"))
     for found in (
         model.predict(tmp_path / "in/v0.csv", fps=30, metadata=asked),
         model.predict([new_video(scored_acts=None)]),

@@ -8,7 +8,10 @@ from tests.behavior.lab_files import DLC, pose_file, read, walkers, write
 from whenwise.behavior.dataset import AnimalDetails
 from whenwise.behavior.matching import video_name
 from whenwise.behavior.metadata import age_in_weeks
+from whenwise.behavior.predicted import describe_videos, recall_videos
+from whenwise.behavior.reading import read_labels
 from whenwise.core.errors import InputError
+from whenwise.core.export import write_csv
 
 FRAMES = "agent,action,start_frame,stop_frame\n"
 
@@ -173,6 +176,7 @@ def test_ages(text, weeks):
         ("metadata", "fps,lab\n30,x\n", "no video_id column"),
         ("metadata", "video,directed\nv,maybe\n", "true or false"),
         ("metadata", "video,scored_start_s,scored_stop_s\nv,5,2\n", "stops before it starts"),
+        ("metadata", 'video,behaviors_labeled\nv,"dig, hop, run"\n', "between semicolons"),
         ("names", "kind,name,means\nbeast,a,b\n", "unknown kind"),
         ("names", "kind,name,means\nact,x,y\nact,X,z\n", "two meanings"),
     ],
@@ -186,8 +190,29 @@ def test_a_video_with_labels_is_not_offered_those_of_another(tmp_path):
     labels = write(tmp_path / "all.csv", f"video,{FRAMES}101,a,dig,1,5\n102,a,dig,1,5\n")
     notes = read(pose_file(tmp_path / "101.csv"), labels).notes
     assert notes[0] == "No poses were found for the labels of 102."
+    pose_file(tmp_path / "103.csv")
+    assert '"video,102,VIDEO"' in read(tmp_path, labels).notes[0]
 
 
 def test_a_label_file_in_place_of_poses_is_named_as_such(tmp_path):
     with pytest.raises(InputError, match="Give it as --labels"):
         read(write(tmp_path / "v.csv", f"{FRAMES}a,dig,1,5\n"))
+
+
+def test_a_list_of_bare_actions_means_the_same_to_train_and_to_evaluate(tmp_path):
+    poses = pose_file(tmp_path / "v.csv")
+    labels = write(tmp_path / "labels.csv", f"{FRAMES}a,bite,1,5\na,dig,1,5\n")
+    listed = pl.DataFrame({"video": ["v"], "behaviors_labeled": ["bite;\xa0dig"]})
+    write_csv(describe_videos(read(poses, metadata=listed).videos), tmp_path / "videos.csv")
+    trained = read(poses, labels, metadata=listed).videos[0]
+    evaluated = read_labels(labels, recall_videos(tmp_path / "videos.csv")).videos[0]
+    assert (
+        trained.scored_acts == evaluated.scored_acts == {("a", "b", "bite"), ("a", "self", "dig")}
+    )
+
+
+def test_a_start_finds_its_stop_whatever_the_case_of_the_subject(tmp_path):
+    rows = "Time,Subject,Behavior,Status\n1,A,dig,START\n2,a,dig,STOP\n"
+    assert starts(read(pose_file(tmp_path / "v.csv"), write(tmp_path / "b.csv", rows))) == {
+        "v": [30]
+    }

@@ -92,6 +92,7 @@ class Video:
         details: By animal name; an animal of which nothing is known has no entry.
         scored_acts: What a person looked for. Always given when there are bouts. For a video
             without labels it limits what is predicted, and None sets no limit.
+        agents_listed: False when `scored_acts` stands for a list of actions, whoever does them.
         bouts: A table in `BOUT_SCHEMA`, or None when nobody scored the video.
         scored_stretches: The (start, stop) frames that a person watched; None for all of them.
         media: The video file that the labels or the metadata name.
@@ -111,6 +112,7 @@ class Video:
     arena: Arena = Arena()
     details: Mapping[str, AnimalDetails] = field(default_factory=dict)
     scored_acts: frozenset[Act] | None = None
+    agents_listed: bool = True
     bouts: pl.DataFrame | None = None
     scored_stretches: tuple[tuple[int, int], ...] | None = None
     max_gap_s: float = MAX_GAP_S
@@ -131,6 +133,13 @@ class Video:
     def max_gap_frames(self) -> int:
         """The longest gap that is bridged, in frames."""
         return int(self.max_gap_s * self.fps + 0.5)
+
+    @property
+    def listed_acts(self) -> tuple[tuple[str, ...], ...] | None:
+        """`scored_acts` as a table of videos lists them."""
+        if self.scored_acts is None:
+            return None
+        return tuple(sorted({act if self.agents_listed else act[2:] for act in self.scored_acts}))
 
     def raw_poses(self) -> Poses:
         """Return the points that the tracker found, with every gap open. Do not write to them."""

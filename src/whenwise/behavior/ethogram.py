@@ -117,7 +117,7 @@ def _attach(
     video = _fit_to_frames(video, _join_overlapping(bouts), labels.stretches, notes)
     if labels.stretches is None:
         notes += _unwatched_notes(video, bouts)
-    video = replace(video, scored_acts=frozenset(video.oriented(act) for act in acts))
+    video = replace(video, scored_acts=frozenset(map(video.oriented, acts)), agents_listed=True)
     if unlisted := {Act(*who) for who in bouts[_WHO].iter_rows()} - (video.scored_acts or set()):
         notes.append(
             f"Bouts of {listing(sorted(','.join(act) for act in unlisted))} are not in "

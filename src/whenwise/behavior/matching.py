@@ -16,6 +16,7 @@ from whenwise.core.errors import InputError, listing
 LENGTH_TOLERANCE_S = 1.0
 NO_POSES = "No poses were found for the labels of"
 
+_MOST_COMPARED = 20
 _EXTENSIONS = re.compile(
     r"(\.(gz|csv|tsv|txt|xlsx?|h5|hdf5|slp|nwb|parquet|annot|boris|analysis|predictions|pkg"
     r"|mp4|avi|mov|mkv|mpe?g|wmv|m4v|seq|webm|h264))+$",
@@ -74,10 +75,16 @@ class VideoIndex:
 
 def remedy(unmatched: Sequence[str], free: Sequence[str]) -> str:
     """Say how to match names to the `free` videos, with the likeliest pair as the example."""
-    for name in map(video_name, unmatched):
-        for closest in difflib.get_close_matches(name, free, n=1, cutoff=0.5):
+    for name in map(video_name, unmatched[:_MOST_COMPARED]):
+        # cage6 looks like cage7, but is surely another video.
+        alike = [video_id for video_id in free if _numbers(video_id) == _numbers(name)]
+        for closest in difflib.get_close_matches(name, alike, n=1, cutoff=0.5):
             return how_to_map("video", name, closest)
     return how_to_map("video", video_name(unmatched[0]), "VIDEO")
+
+
+def _numbers(name: str) -> list[str]:
+    return re.findall(r"[1-9]\d*", name)
 
 
 def _spellings(name: str) -> list[str]:

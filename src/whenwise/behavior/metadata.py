@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from whenwise.behavior.dataset import SELF, Act, AnimalDetails, Arena
+from whenwise.behavior.dataset import SELF, Act, AnimalDetails, Arena, Video
 from whenwise.behavior.formats.bout_table import VIDEO, find, read_times
 from whenwise.behavior.formats.points import MOST_FRAMES
 from whenwise.behavior.names import IGNORE, name_key
@@ -48,6 +48,7 @@ _DETAILS = {"id": "identity", "age": "age_weeks"} | {
     name: name for name in ("strain", "sex", "condition", "color")
 }
 _DETAIL_COLUMN = re.compile(rf"(?:(.+?)[\W_]+)?({'|'.join(_DETAILS)})", re.IGNORECASE)
+_HOW_TO_LIST = "Write each act as agent,target,action or as the action alone, between semicolons"
 _NUMBERED_MOUSE = re.compile(r"mouse\d+")
 _UNUSED_IN_MABE = ("body_parts_tracked", "tracking_method")
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -98,6 +99,19 @@ class Facts:
                     act = Act(agent, SELF if target == agent else target, action)
                     listed |= {act} if animals or among is None else {act} & among
         return listed
+
+    def limit_acts(self, video: Video, cast: Cast) -> Video:
+        """Give a video the acts that are listed for it."""
+        named = sorted({animal for act in self.acts or () for animal in act[:-1]} - {SELF})
+        if named and video.source and not any(map(cast.find, named)):
+            raise InputError(
+                f"behaviors_labeled takes {listing(named)} as animals, "
+                f"but the tracks are {listing(video.animals)}",
+                _HOW_TO_LIST,
+            )
+        listed = frozenset(map(video.oriented, self.listed_acts(cast)))
+        acts = None if self.acts is None else listed
+        return replace(video, scored_acts=acts, agents_listed=bool(named))
 
     def absent_animals(self, cast: Cast) -> tuple[str, ...]:
         """Name the numbered mice that `acts` lists beside the tracked ones, but that have no track.
@@ -244,10 +258,7 @@ def _acts(text: str) -> tuple[tuple[str, ...], ...]:
             entries = re.split(r"""["'],\s+["']""", text.strip("[] "))
     else:
         entries = text.split(";")
-    acts = [tuple(word.strip(" '\"") for word in entry.split(",")) for entry in entries]
+    acts = [tuple(word.strip(" \xa0\t\n'\"") for word in entry.split(",")) for entry in entries]
     if odd := [",".join(act) for act in acts if len(act) not in (1, 3)]:
-        raise InputError(
-            f"behaviors_labeled has the entry {odd[0][:60]!r}",
-            "Write each as agent,target,action or as the action alone, between semicolons",
-        )
+        raise InputError(f"behaviors_labeled has the entry {odd[0][:60]!r}", _HOW_TO_LIST)
     return tuple(act for act in acts if act[-1])

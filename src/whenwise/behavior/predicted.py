@@ -7,9 +7,11 @@ from typing import Any
 
 import polars as pl
 
-from whenwise.behavior.dataset import BOUT_SCHEMA, DEFAULT_LAB, Act, Video
+from whenwise.behavior.dataset import BOUT_SCHEMA, DEFAULT_LAB, Video
 from whenwise.behavior.formats.points import MOST_FRAMES
 from whenwise.behavior.metadata import Facts, read_metadata
+from whenwise.behavior.names import Names
+from whenwise.behavior.subjects import Cast
 from whenwise.core.cells import numbers
 from whenwise.core.columns import require_columns
 from whenwise.core.errors import InputError
@@ -70,8 +72,8 @@ def describe_videos(videos: Sequence[Video]) -> pl.DataFrame:
             "animals": _as_json(video.animals),
             "parts": _as_json(video.parts),
             "behaviors_labeled": None
-            if video.scored_acts is None
-            else _as_json(sorted(map(",".join, video.scored_acts))),
+            if video.listed_acts is None
+            else _as_json([",".join(act) for act in video.listed_acts]),
             "media": video.media,
         }
         for video in videos
@@ -94,7 +96,7 @@ def recall_videos(path: Path) -> list[Video]:
 
 
 def _recalled(row: dict[str, Any], facts: Facts) -> Video:
-    return Video(
+    video = Video(
         row["video_id"],
         float(row["fps"]),
         tuple(json.loads(row["animals"])),
@@ -105,6 +107,6 @@ def _recalled(row: dict[str, Any], facts: Facts) -> Video:
         px_per_cm=facts.px_per_cm,
         group=facts.group,
         directed=facts.directed is not False,
-        scored_acts=None if facts.acts is None else frozenset(Act(*act) for act in facts.acts),
         media=facts.media,
     )
+    return facts.limit_acts(video, Cast(video.animals, Names()))

@@ -145,7 +145,7 @@ def _facts_of(video: Video) -> Facts:
     return Facts(
         lab=video.lab,
         directed=None if video.directed else False,
-        acts=None if video.scored_acts is None else tuple(video.scored_acts),
+        acts=video.listed_acts,
     )
 
 
@@ -226,7 +226,7 @@ class _Reader:
         if fps is None:
             raise InputError(
                 "Its frame rate is not known, and none is ever assumed",
-                "Give --fps, or an fps column in a --metadata table",
+                f"Give --fps, or a row for {video_id} with its fps in a --metadata table",
             )
         for other, where in ((self.options.fps, "--fps"), (in_poses, "the pose file")):
             if other and abs(other / fps - 1) > labelling.ROUNDED_RATE:
@@ -293,8 +293,7 @@ class _Reader:
             bouts=None,
             scored_stretches=tuple(labelling.stated_stretches(facts, video.fps)) or None,
         )
-        listed = map(video.oriented, facts.listed_acts(cast))
-        return replace(video, scored_acts=None if facts.acts is None else frozenset(listed))
+        return facts.limit_acts(video, cast)
 
     def study(
         self, videos: Sequence[Video], matched: Mapping[str, list[Scoring]], index: VideoIndex

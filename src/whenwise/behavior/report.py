@@ -69,7 +69,7 @@ def _by_act(result: Agreement) -> Section:
     tiles["MABe competition score"] = f"{scores['competition_score']:.3f}"
     if scores["right_actor"] is not None:
         tiles["Found bouts with the right actor"] = f"{scores['right_actor']:.0%}"
-    columns = ["lab_id", "action", "precision", "recall", "f1", "bout_f1"]
+    columns = ["lab_id", "action", "f1", "precision", "recall", "bout_f1"]
     return Section(
         "Agreement for each act",
         [

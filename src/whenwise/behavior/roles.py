@@ -28,20 +28,20 @@ def passive_roles(videos: Sequence[Video]) -> list[str]:
 def without_passive(
     video: Video, classifier: Classifier, passive: Collection[str]
 ) -> tuple[Video, list[str]]:
-    """Limit a video that lists no acts to the agents that were watched in training, with a note."""
-    if video.scored_acts is not None:
+    """Limit a video that lists no agents to those that were watched in training, with a note."""
+    if not video.directed or (video.scored_acts is not None and video.agents_listed):
         return video, []
     known = video.lab in classifier.labs
     acts = {act for one in classifier.specialists for act in one.acts_for(video, known)}
     left_out = {act for act in acts if _role(act.agent, act.action) in passive}
-    if not left_out or not video.directed:
+    if not left_out:
         return video, []
     agents, actions = (listing(sorted({act[place] for act in left_out})) for place in (0, 2))
     note = (
         f"Nobody scored {actions} by {agents} in training, so it is not looked for. "
-        "To ask for it, list the acts in the behaviors_labeled column of --metadata."
+        "To ask for it, write agent,target,action in the behaviors_labeled column of --metadata."
     )
-    return replace(video, scored_acts=frozenset(acts - left_out)), [note]
+    return replace(video, scored_acts=frozenset(video.scored_acts or acts) - left_out), [note]
 
 
 def _role(animal: str, action: str) -> str:

@@ -147,11 +147,12 @@ def _pair_up(events: Iterable[_Event]) -> list[Mark]:
     marks = []
     running: dict[tuple[str, str, tuple[str, ...]], _Event] = {}
     for event in sorted(events, key=lambda event: event.time):
-        key = (event.subject, event.action, event.modifiers)
+        key = (event.subject.casefold(), event.action, event.modifiers)
+        names = event.subject, event.action
         if event.status == "POINT":
-            marks.append(Mark(*key[:2], event.time, None, modifiers=event.modifiers))
+            marks.append(Mark(*names, event.time, None, modifiers=event.modifiers))
         elif key in running and event.status in ("STOP", ""):
-            marks.append(Mark(*key[:2], running.pop(key).time, event.time, modifiers=key[2]))
+            marks.append(Mark(*names, running.pop(key).time, event.time, modifiers=key[2]))
         elif key not in running and event.status in ("START", ""):
             running[key] = event
         else:
