@@ -4,16 +4,19 @@ import numpy as np
 import polars as pl
 import pytest
 import torch
+from safetensors.numpy import load
 from scipy.optimize import minimize
 
 from whenwise.core.options import NO_DEADLINE, Deadline
+from whenwise.learners.network import weights_to_bytes
 from whenwise.survival import search
-from whenwise.survival.architectures import ObliviousTrees, sparsemax
+from whenwise.survival.architectures import ObliviousTrees, build, sparsemax
 from whenwise.survival.cohort import Cohort
 from whenwise.survival.cox_training import fit_cox
 from whenwise.survival.crossfitting import fit_model
 from whenwise.survival.encode import Encoder
 from whenwise.survival.fold import Training
+from whenwise.survival.forward import FORWARD
 from whenwise.survival.metrics import concordance
 from whenwise.survival.portfolio import portfolio
 
@@ -80,6 +83,23 @@ def test_the_search_covers_a_thousand_targets_and_survives_a_passed_deadline():
     picks = search.search_targets(member, training, Deadline.after(0))
     assert sum(picks.values()) == pytest.approx(1)
     assert set(picks) <= set(search.GRID)
+
+
+@pytest.mark.parametrize("name", ["mlp-deep", "tabm", "odst"])
+def test_numpy_runs_saved_weights_as_pytorch_does(name):
+    torch.manual_seed(0)
+    member = MEMBERS[name]
+    network = build(member.learner, 3, [4, 2], 5, {**member.settings, "blocks": 3}).double()
+    numbers = torch.randn(50, 3, dtype=torch.float64)
+    codes = torch.column_stack([torch.randint(4, (50,)), torch.randint(4, 6, (50,))])
+    network(numbers, codes)  # sets the thresholds and the batch norm
+    with torch.no_grad():
+        for weight in network.parameters():
+            weight += 0.1 * torch.randn_like(weight)
+        expected = network.eval()(numbers, codes).mean(dim=1).numpy()
+    found = FORWARD[member.learner](load(weights_to_bytes(network)), numbers.numpy(), codes.numpy())
+    assert found == pytest.approx(expected, abs=1e-9)
+    assert expected.std(axis=0).min() > 1e-3
 
 
 def test_sparsemax_is_the_nearest_point_of_the_simplex():

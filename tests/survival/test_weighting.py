@@ -42,7 +42,7 @@ def test_a_and_b_join_the_blend_only_where_they_help(informative):
     blend = choose_blend(outputs, scores, time, event, 0)
     risk = blend.risk(scores)
     assert (risk.mean(), risk.std(), sum(blend.shares.values())) == pytest.approx((0, 1, 1))
-    assert (blend.shares["direct"] < 0.3) if informative else (blend.shares["direct"] > 0.85)
+    assert (blend.shares["direct"] < 0.3) if informative else blend.split is None
     if informative:
         assert blend.split.losses == pytest.approx((1 - event.mean()) / (2 * event.mean()))
 

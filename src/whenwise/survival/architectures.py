@@ -1,4 +1,7 @@
-"""The three networks. Each maps numbers and category codes to rows by members by outputs."""
+"""The three networks, for training. Each maps numbers and codes to rows by members by outputs.
+
+`forward` runs the saved weights, and must change with any layer here.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -150,7 +153,7 @@ class TreeNetwork(nn.Module):
         self.embedding = nn.Embedding(sum(cardinalities), embedded)
         nn.init.normal_(self.embedding.weight, std=0.3)
         self.projection = nn.Sequential(
-            nn.Linear(embedded * len(cardinalities), projected), nn.GELU()
+            nn.Linear(embedded * len(cardinalities), projected), nn.SiLU()
         )
         self.layers = nn.Sequential(
             nn.Dropout(settings["dropout"]),

@@ -73,4 +73,4 @@ def weighted_sum(weights: Weights, scores: Scores) -> Floats:
 
 def expit(logit: Floats) -> Floats:
     """Return the logistic function, without overflow."""
-    return np.exp(-np.logaddexp(0.0, -logit))
+    return 1 / (1 + np.exp(np.minimum(-logit, 700)))

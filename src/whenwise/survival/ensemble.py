@@ -16,6 +16,7 @@ from whenwise.survival.cox import CoxModel
 from whenwise.survival.curves import Curves
 from whenwise.survival.encode import Encoder, Matrix
 from whenwise.survival.member import NETWORKS, Model
+from whenwise.survival.networks import Networks
 from whenwise.survival.recipes import Recipe, apply_recipe
 from whenwise.survival.trees import Trees
 
@@ -133,8 +134,6 @@ def _load_member(content: dict[str, Any], files: dict[str, bytes]) -> FittedMemb
     if content["learner"] == "cox":
         model = CoxModel(**content["model"])
     elif content["learner"] in NETWORKS:
-        from whenwise.survival.networks import Networks
-
         model = Networks.from_files(content["model"], own)
     else:
         model = Trees.from_files(content["model"], own)

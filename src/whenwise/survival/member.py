@@ -43,15 +43,14 @@ _KINDS: dict[Kind, tuple[tuple[Pool, ...], str]] = {
     "padded-rank": (("B",), "the rank of early events, with the other rows at weight zero"),
     "joint-rank": (("B",), "the ranks of events and of censorings, told apart by a flag"),
 }
-_LOG_HAZARDS = ("cox", "hazard", "cox-hazard", "heads")
 _LEARNERS: dict[Learner, str] = {
-    "cox": "Penalised regression",
+    "cox": "penalised regression",
     "lightgbm": "LightGBM",
     "xgboost": "XGBoost",
     "catboost": "CatBoost",
     "tabm": "TabM",
-    "mlp": "A multilayer perceptron",
-    "odst": "A network of oblivious decision trees",
+    "mlp": "a multilayer perceptron",
+    "odst": "a network of oblivious decision trees",
 }
 
 
@@ -70,7 +69,8 @@ class Output:
     """One column of a member's scores, and the pool that it competes in.
 
     Attributes:
-        squashed: Whether it is a log hazard, which is passed through expit before blending.
+        squashed: Whether it goes through expit before blending, as Cox-loss boosting does,
+            whose tails are the least reliable.
     """
 
     name: str
@@ -104,7 +104,7 @@ class Member:
     def outputs(self) -> tuple[Output, ...]:
         """What it predicts. The second and third are named after their pools."""
         pools = _KINDS[self.target.kind][0]
-        squashed = self.target.kind in _LOG_HAZARDS
+        squashed = self.target.kind == "cox" and self.learner != "cox"
         first = Output(self.name, pools[0], squashed, self.prior)
         return first, *(
             Output(f"{self.name} {pool}", pool, False, self.prior) for pool in pools[1:]

@@ -105,7 +105,7 @@ def _split_sentence(blend: Blend, cohort: Cohort) -> str:
     if blend.split is None:
         return ""
     split = tipping_point(cohort.time, cohort.event)
-    when = "at all" if np.isinf(split) else f"by a tipping point (about time {split:.3g})"
+    when = "at all" if np.isinf(split) else f"by a tipping point (about time {split:.5g})"
     return (
         f"Models of whether the event came {when} (A) and of how early it came (B) were combined "
         f"as a·b − (1 − a)·{blend.split.losses:.3f}, with their logits multiplied by "

@@ -1,7 +1,6 @@
 """Fit networks to one fold's training rows, for a fixed number of epochs."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,6 +10,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, one_hot
 from whenwise.core.options import Deadline
 from whenwise.learners.network import Schedule, fit_network, weights_to_bytes
 from whenwise.survival import networks, targets
+from whenwise.survival.architectures import build
 from whenwise.survival.fold import Training
 from whenwise.survival.member import Member
 from whenwise.survival.metrics import ranks
@@ -21,6 +21,7 @@ STEPS_PER_EPOCH = 24  # at least, so that a small cohort gets as many steps as a
 MIN_BATCH = 16
 A_WEIGHT, B_WEIGHT = 0.3, 0.1  # beside the hazard, which says more and overfits less
 MAX_LOG_RATIO = 10.0
+PAIR_OUTPUTS = 2  # the risk, and a side head on log time
 MARGIN = 0.26
 FAIRNESS_WEIGHT = 0.1
 SIDE_WEIGHT = 0.27
@@ -34,14 +35,14 @@ def fit_networks(member: Member, training: Training, device: str, deadline: Dead
     outcomes = _head_targets(training) if heads else _pair_targets(training)
     arrays: list[np.ndarray] = [numbers, codes, *outcomes]
     horizon = targets.horizon(training.time, training.event) if heads else None
-    model = Networks(member.learner, dict(member.settings), horizon)
+    outputs = PAIR_OUTPUTS if horizon is None else networks.INTERVALS + len(horizon.baseline)
     schedule = _schedule(member, len(numbers))
     weights: list[bytes] = []
     for bag in range(member.bags):
         if weights and deadline.passed:
             break
         network = fit_network(
-            partial(model.untrained, numbers.shape[1], sizes),
+            partial(build, member.learner, numbers.shape[1], sizes, outputs, member.settings),
             partial(_batches, arrays, schedule.steps_per_epoch),
             _heads_loss if heads else _pairs_loss,
             schedule,
@@ -50,7 +51,7 @@ def fit_networks(member: Member, training: Training, device: str, deadline: Dead
             deadline=deadline.share(1 / (member.bags - bag)),
         )
         weights.append(weights_to_bytes(network))
-    return replace(model, weights=tuple(weights))
+    return Networks(member.learner, horizon, tuple(weights))
 
 
 def _schedule(member: Member, rows: int) -> Schedule:

@@ -4,13 +4,11 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
-import torch
-from torch import nn
+from safetensors.numpy import load
 
-from whenwise.learners.network import load_weights, predicting
-from whenwise.survival.architectures import build
 from whenwise.survival.cohort import Floats, Integers
 from whenwise.survival.encode import Encoder, Matrix
+from whenwise.survival.forward import FORWARD
 from whenwise.survival.hazard import Horizon
 
 BLOCK_ROWS = 1024
@@ -18,7 +16,6 @@ RAMP_WIDTH = 0.8
 RAMPS = RAMP_WIDTH * np.arange(-2.5, 3)  # their centres, on the normal scale
 # Outputs of a network with heads. The log hazard ratio of an interval is LEVEL plus its own.
 A, B, LEVEL, INTERVALS = range(4)
-PAIR_OUTPUTS = 2  # the risk, and a side head on log time
 INTERVAL_SCALE = 0.5  # so that hazards start near proportional
 
 
@@ -61,26 +58,21 @@ class Networks:
     """
 
     learner: str
-    settings: dict[str, Any]
     horizon: Horizon | None
-    weights: tuple[bytes, ...] = ()
-
-    def untrained(self, n_numbers: int, sizes: list[int]) -> nn.Module:
-        """Make a network of this shape."""
-        outputs = PAIR_OUTPUTS if self.horizon is None else INTERVALS + len(self.horizon.baseline)
-        return build(self.learner, n_numbers, sizes, outputs, self.settings)
+    weights: tuple[bytes, ...]
 
     def predict(self, encoder: Encoder, matrix: Matrix) -> Floats:
         """Return the risk as one column, followed by A and B if there are heads for them."""
-        numbers, _, sizes = network_inputs(encoder, matrix[:0])
-        with predicting(), torch.random.fork_rng(devices=[]):
-            # In double precision, a row's score does not depend on the rows beside it.
-            networks = [
-                load_weights(self.untrained(numbers.shape[1], sizes), data).double()
-                for data in self.weights
-            ]
-            blocks = np.split(matrix, range(BLOCK_ROWS, len(matrix), BLOCK_ROWS))
-            outputs = np.vstack([_mean_outputs(networks, encoder, block) for block in blocks])
+        forward = FORWARD[self.learner]
+        networks = [
+            {name: array.astype(np.float64) for name, array in load(data).items()}
+            for data in self.weights
+        ]
+        blocks = []
+        for start in range(0, len(matrix), BLOCK_ROWS):
+            numbers, codes, _ = network_inputs(encoder, matrix[start : start + BLOCK_ROWS])
+            blocks.append(np.mean([forward(one, numbers, codes) for one in networks], axis=0))
+        outputs = np.vstack(blocks)
         if self.horizon is None:
             return outputs[:, :1]
         return np.column_stack(
@@ -98,10 +90,4 @@ class Networks:
         """Rebuild the model from `to_files`."""
         horizon = content["horizon"] and Horizon(**content["horizon"])
         weights = tuple(files[name] for name in sorted(files))
-        return cls(content["learner"], content["settings"], horizon, weights)
-
-
-def _mean_outputs(networks: list[nn.Module], encoder: Encoder, matrix: Matrix) -> Floats:
-    numbers, codes, _ = network_inputs(encoder, matrix)
-    inputs = torch.from_numpy(numbers).double(), torch.from_numpy(codes)
-    return torch.cat([network(*inputs) for network in networks], dim=1).mean(dim=1).numpy()
+        return cls(content["learner"], horizon, weights)

@@ -74,6 +74,7 @@ _ODST = {
     "weight_decay": 0.01,
     "averaged": 0.3,
 }
+_DAMPED = {"batch": 256, "weight_decay": 0.2, "dropout": 0.1}
 
 # The write-up's Nelson-Aalen targets: two opposites that work as a pair, and one between them.
 _TARGETS = {
@@ -126,7 +127,9 @@ _DEFAULT = (
 )
 _BEST_ONLY = (
     Member("odst", "odst", Target("pairs"), _ODST, 8, prior=1),
-    _trees("catboost", "early", _CATBOOST | {"depth": 6, "learning_rate": 0.04}, 2000, prior=3),
+    _trees("catboost", "early", _CATBOOST | {"depth": 5}, 1500, prior=2),
+    Member("odst-heads", "odst", Target("heads"), _ODST | _DAMPED, 8, prior=3),
+    Member("mlp-deep", "mlp", Target("heads"), _MLP | {"blocks": 3}, 14, bags=2, prior=3),
     Member("mlp-wide", "mlp", Target("heads"), _MLP | {"width": 256, "dropout": 0.5}, 14, prior=3),
     _trees("xgboost", "event", _XGBOOST | {"max_depth": 3}, 2000, prior=1, inputs="means"),
     _trees("lightgbm", "padded-rank", _DEEP, 1500, prior=2),

@@ -24,6 +24,8 @@ LAST_ROUNDS = 30  # between the two blends, where a round costs little
 PRIOR_EVENTS = 1000  # with this many events, the prior and the selection count alike
 VALIDATION_PARTS = 3  # each in turn stops the selection on the others; the weights are averaged
 MIN_WEIGHT = 0.04  # a member with less of its pool is not worth saving
+# A/B doubles the members to save, and stresses the early events at some cost to the later curves.
+MIN_SPLIT_GAIN = 0.002
 MAX_ROWS = 40_000
 SHARPENINGS = tuple((factor, push) for factor in (1.0, 1.5, 2.0, 3.0) for push in (0.0, 0.25))
 
@@ -114,12 +116,14 @@ def _choose_split(outputs: Sequence[Output], scores: Scores, judge: _Judge) -> S
 
 
 def _with_split(direct: Blend, split: Split, scores: Scores, judge: _Judge) -> Blend:
-    """Blend the blends. A/B starts with nothing, since on most real cohorts it is the weaker."""
+    """Blend the blends. A/B starts with nothing, and stays only if it gains MIN_SPLIT_GAIN."""
     split_risk = split.risk(scores)
     scale = _inverse_spread(split_risk)
     risks = {"direct": direct.risk(scores), "split": split_risk * scale}
     weights = judge.select(risks, {"direct": 1.0, "split": 0.0}, rounds=LAST_ROUNDS)
-    if "split" not in weights:
+    concordance = Concordance(judge.time, judge.event)
+    gain = concordance(weighted_sum(weights, risks)) - concordance(risks["direct"])
+    if not gain >= MIN_SPLIT_GAIN:
         return direct
     # The direct models keep a small share, so that a blend always has some.
     rest = max(weights.get("direct", 0.0), MIN_WEIGHT)
