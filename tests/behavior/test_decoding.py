@@ -91,6 +91,13 @@ def test_each_lab_gets_a_threshold_that_suits_it():
     assert decoder.rules("new") == decoder.pooled
 
 
+def test_probabilities_that_know_nothing_leave_the_threshold_alone():
+    earlier = {"sniff": Rule(threshold=0.4)}
+    assert (
+        learn_decoder([evidence(np.zeros(6000))], ALONE, earlier).pooled["sniff"].threshold == 0.4
+    )
+
+
 def test_only_noisy_probabilities_are_smoothed():
     noisy = 0.3 * TRUTH + 0.7 * np.random.default_rng(0).random(6000)
     assert learn_decoder([evidence(noisy)], ALONE, {}).pooled["sniff"].smoothing_s > 0
@@ -109,5 +116,5 @@ def test_overlaps_and_mutual_acts_are_read_from_the_labels():
 def test_the_blend_favours_the_member_that_knows():
     noise = np.random.default_rng(0).random((2, 6000))
     weights = learn_weights([evidence(noise[0], 0.4 * TRUTH + 0.6 * noise[1])])
-    assert weights[1] > 0.75
+    assert weights[1] > 0.7
     assert weights.sum() == pytest.approx(1)

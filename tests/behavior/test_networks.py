@@ -92,8 +92,8 @@ def test_the_second_stage_gives_each_lab_its_own_meaning_of_an_act():
     ]
     lesson = lesson_of([*own, *renamed])
     tuned = committee.fit_committee(lesson, SMALL, None, "cpu")
-    pooled = replace(tuned, folds=({committee.POOLED: tuned.folds[0][committee.POOLED]},))
-    assert set(tuned.folds[0]) == {committee.POOLED, "own", "other"}
+    pooled = replace(tuned, voters=({committee.POOLED: tuned.voters[0][committee.POOLED]},))
+    assert set(tuned.voters[0]) == {committee.POOLED, "own", "other"}
     gains = [agreement(tuned, one) - agreement(pooled, one) for one in lesson.examples]
     assert np.mean(gains) > 0.02
 

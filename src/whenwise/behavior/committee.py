@@ -1,4 +1,4 @@
-"""Train a network in two stages, and predict with the networks of all folds together."""
+"""Train a network in two stages, and predict with several of one recipe together."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ _PATIENCE = 3
 _LEARNING_RATE = 4e-3
 _WEIGHT_DECAY = 0.05
 _SAMPLED_WINDOWS = 64
-_RARITY_POWER = 0.25  # how much more a rare act weighs in the loss
+_TIE = 0.05  # an epoch counts as worse only if the loss rises by more than this share
 _STOPPING_EVERY = 16  # one stretch in this many decides when to stop,
 _STOPPING_NEEDS = 400  # if there are this many windows
 _TUNING = 0.35  # a lab's own stage has this share of the steps and of the learning rate
@@ -42,22 +42,22 @@ _TUNING = 0.35  # a lab's own stage has this share of the steps and of the learn
 
 @dataclass(frozen=True, eq=False)
 class Committee:
-    """Networks of one recipe. Each fold has weights for `POOLED` and, if several, for each lab."""
+    """Networks of one recipe. Each voter has weights for `POOLED` and, if several, for each lab."""
 
     recipe: NetworkRecipe
     layout: Layout
-    folds: tuple[dict[str, bytes], ...]
+    voters: tuple[dict[str, bytes], ...]
 
-    def network(self, fold: int, lab: str = POOLED) -> Network:
-        """Build one fold's network for a lab."""
-        weights = self.folds[fold % len(self.folds)]
+    def network(self, voter: int, lab: str = POOLED) -> Network:
+        """Build one network for a lab."""
+        weights = self.voters[voter % len(self.voters)]
         with torch.random.fork_rng(devices=[]):
             blank = Network(self.recipe, self.layout)
         return learner.load_weights(blank, weights.get(lab, weights[POOLED]))
 
     def predict(self, scene: Scene, device: str) -> Floats:
-        """Average over the folds, over overlapping windows and over the flips."""
-        networks = [self.network(fold, scene.lab).to(device) for fold in range(len(self.folds))]
+        """Average over the voters, over overlapping windows and over the flips."""
+        networks = [self.network(voter, scene.lab).to(device) for voter in range(len(self.voters))]
         starts = window_starts(len(scene), WINDOW, _STRIDE)
         starts[-1] = max(len(scene) - WINDOW, 0)
         batches = np.split(starts, range(_BATCH, len(starts), _BATCH))
@@ -82,26 +82,28 @@ class Committee:
     def to_files(self, prefix: str) -> Saved:
         """Save each network as safetensors."""
         files, numbers = {}, count(1)
-        folds: list[dict[str, str]] = [{} for _ in self.folds]
-        for names, weights in zip(folds, self.folds, strict=True):
+        voters: list[dict[str, str]] = [{} for _ in self.voters]
+        for names, weights in zip(voters, self.voters, strict=True):
             for lab, data in weights.items():
                 names[lab] = f"{prefix}_{next(numbers)}.safetensors"
                 files[names[lab]] = data
-        return {"family": "networks", "recipe": asdict(self.recipe), "folds": folds}, files
+        return {"family": "networks", "recipe": asdict(self.recipe), "voters": voters}, files
 
     @classmethod
     def from_files(
         cls, content: Mapping[str, Any], files: Mapping[str, bytes], layout: Layout
     ) -> Committee:
         """Undo `to_files`."""
-        folds = tuple({lab: files[name] for lab, name in fold.items()} for fold in content["folds"])
-        return cls(NetworkRecipe(**content["recipe"]), layout, folds)
+        voters = tuple(
+            {lab: files[name] for lab, name in voter.items()} for voter in content["voters"]
+        )
+        return cls(NetworkRecipe(**content["recipe"]), layout, voters)
 
 
 def fit_committee(
     lesson: Lesson, recipe: NetworkRecipe, earlier: Committee | None, device: str
 ) -> Committee:
-    """Train one fold's network on all labs together, then tune a copy for each lab."""
+    """Train one network on all labs together, then tune a copy for each lab."""
     labs = sorted({example.scene.lab for example in lesson.examples})
     if len(labs) == 1:
         labs = []
@@ -138,18 +140,12 @@ def _train(
     sampler, stopping = _samplers(lesson)
     random = np.random.default_rng(lesson.seed)
     sample = sampler.cut(sampler.choose(min(_SAMPLED_WINDOWS, 2 * len(sampler)), random), random)
-    emphasis = (_rates(sample) ** -_RARITY_POWER)[:, None]
     per_epoch = math.ceil(effort * _count_steps(len(sampler)) / _EPOCHS)
 
-    def arrays(windows: Windows) -> tuple[Floats, ...]:
-        return windows.features, windows.details, windows.labels, windows.mask * emphasis
-
-    def batches(random: np.random.Generator) -> Iterator[tuple[Floats, ...]]:
+    def batches(random: np.random.Generator) -> Iterator[Windows]:
         for chosen in sampler.choose(per_epoch * _BATCH, random).reshape(-1, _BATCH):
-            yield arrays(sampler.cut(chosen, random))
+            yield sampler.cut(chosen, random)
 
-    held = stopping and arrays(stopping.cut(stopping.choose(_SAMPLED_WINDOWS, random), random))
-    tensors = [torch.as_tensor(part, device=device) for part in held or ()]
     return learner.fit_network(
         partial(build, sample),
         batches,
@@ -157,11 +153,20 @@ def _train(
         learner.Schedule(
             _EPOCHS, per_epoch, effort * _LEARNING_RATE, _WEIGHT_DECAY, patience=_PATIENCE
         ),
-        validate=(lambda network: -float(_loss(network, *tensors))) if tensors else None,
+        validate=_validator(stopping, random, device) if stopping else None,
         seed=lesson.seed,
         device=device,
         deadline=lesson.deadline,
     )
+
+
+def _validator(
+    stopping: Sampler, random: np.random.Generator, device: str
+) -> Callable[[Network], float]:
+    """Rate each epoch by its loss on a few windows, which is noisy: a tie goes to the later one."""
+    windows = stopping.cut(stopping.choose(_SAMPLED_WINDOWS, random), random)
+    batch, epochs = [torch.as_tensor(part, device=device) for part in windows], count()
+    return lambda network: -float(_loss(network, *batch)) * (1 - _TIE) ** next(epochs)
 
 
 def _samplers(lesson: Lesson) -> tuple[Sampler, Sampler | None]:
@@ -195,5 +200,5 @@ def _rates(sample: Windows) -> Floats:
 
 
 def _loss(network: torch.nn.Module, *batch: torch.Tensor) -> torch.Tensor:
-    features, details, labels, weights = batch
-    return masked_loss(network(features, details), labels, weights)
+    features, details, labels, mask = batch
+    return masked_loss(network(features, details), labels, mask)

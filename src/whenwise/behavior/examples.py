@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,8 @@ from whenwise.behavior.scenes import Flags, Layout, Scene, cut_clips, make_scene
 from whenwise.behavior.tracks import Tracks, to_model_rate
 from whenwise.core.windows import window_starts
 
-_FAVOUR_BOUTS = 0.7  # share of windows drawn for the acts in them; the rest are drawn evenly
+_FAVOUR_BOUTS = 0.5  # share of windows drawn for the acts in them; the rest are drawn evenly
+_WINDOWS_FOR_FULL_SAY = 200  # the few windows of a very rare act would be learned by heart
 _SPEED_SPREAD = 0.15  # windows play up to this much faster or slower
 _DETAILS_HIDDEN = 0.5  # details are constant in a video, so a model could learn it by heart
 
@@ -64,8 +66,7 @@ def has_animals(video: Video, act: Act) -> bool:
     return act.agent in video.animals and act.target in (SELF, *video.animals)
 
 
-@dataclass(frozen=True, eq=False)
-class Windows:
+class Windows(NamedTuple):
     """A batch. Features are [windows, features, frames]; labels are [windows, acts, frames].
 
     Attributes:
@@ -143,9 +144,11 @@ class Sampler:
 
 
 def _chances(counts: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Turn each window's labelled frames by act into its chance, giving every act an equal say."""
+    """Turn each window's labelled frames by act into its chance; each act has a say."""
     even = np.full(len(counts), 1 / max(len(counts), 1))
     roots = np.sqrt(counts[:, counts.any(axis=0)])
     if not roots.size:
         return even
-    return (1 - _FAVOUR_BOUTS) * even + _FAVOUR_BOUTS * (roots / roots.sum(axis=0)).mean(axis=1)
+    say = np.minimum((roots > 0).sum(axis=0), _WINDOWS_FOR_FULL_SAY)
+    favoured = np.average(roots / roots.sum(axis=0), axis=1, weights=say)
+    return (1 - _FAVOUR_BOUTS) * even + _FAVOUR_BOUTS * favoured

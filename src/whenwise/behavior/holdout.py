@@ -1,13 +1,13 @@
-"""Fit each member once for each fold, and collect what it says of the frames held out."""
+"""Fit each member on everything, and once for each fold to hear it on the frames held out."""
 
 from __future__ import annotations
 
 import math
 import time
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -55,6 +55,7 @@ class _Task:
 
     course: int
     fold: int | None
+    seed: int
     turns: int
 
 
@@ -74,7 +75,7 @@ def train_members(
             break
         sharing = int(min(affordable, len(plan.networks) - done))
         own = deadline.share((1 - scoring / deadline.remaining) / sharing)
-        own_seed = seed + (done + 1) * (split.count + 1)
+        own_seed = seed + (done + 1) * (split.count + recipe.voters)
         trained[recipe.name] = _train_member(recipe, courses, split, own_seed, own, run)
     return [dict(zip(trained, each, strict=True)) for each in zip(*trained.values(), strict=True)]
 
@@ -87,43 +88,35 @@ def _train_member(
     deadline: Deadline,
     run: Run,
 ) -> list[Trained]:
-    """Train one member for each course.
-
-    Trees are cheap to fit and slow to ask, so they are fitted once more on everything. Networks
-    are the reverse, so those of the folds vote together.
-    """
+    """For each course, fit the final voters on everything, and one more for each fold."""
     trees = isinstance(recipe, TreeRecipe)
-    folds = [*range(split.count), *([None] if trees else [])]
-    pairs = [(course, fold) for course in range(len(courses)) for fold in folds]
+    folds = [*[None] * recipe.voters, *range(split.count)]
+    fits = list(product(range(len(courses)), enumerate(folds, start=seed)))
+    at_once = run.jobs if deadline.limited else len(fits)
     tasks = [
-        _Task(*pair, math.ceil((len(pairs) - done) / run.jobs) if deadline.limited else 1)
-        for done, pair in enumerate(pairs)
+        _Task(course, fold, own_seed, math.ceil((len(fits) - done) / at_once))
+        for done, (course, (own_seed, fold)) in enumerate(fits)
     ]
-    work = partial(_fit, recipe, courses, split, seed, deadline, "cpu" if trees else run.device)
-    fits = run.map(work, tasks, f"Training {recipe.name}", threads=trees)
-    return [
-        _gather(fits[start : start + len(folds)], trees)
-        for start in range(0, len(fits), len(folds))
-    ]
+    work = partial(_fit, recipe, courses, split, deadline, "cpu" if trees else run.device)
+    results = run.map(work, tasks, f"Training {recipe.name}", threads=trees)
+    return [_gather(results[at : at + len(folds)]) for at in range(0, len(fits), len(folds))]
 
 
 def _fit(
     recipe: TreeRecipe | NetworkRecipe,
     courses: Sequence[Course],
     split: Split,
-    seed: int,
     deadline: Deadline,
     device: str,
     task: _Task,
 ) -> tuple[Any, Answers]:
-    """Give the member and its held-out answers, or None if the fold leaves nothing to learn."""
+    """Give either a final member or, for a fold that leaves anything to learn, its answers."""
     course = courses[task.course]
     allowed = [split.learnable(one.video, task.fold) & one.usable for one in course.examples]
     if not any(marks.any() for marks in allowed):
         return None, {}
-    own_seed = seed + (split.count if task.fold is None else task.fold)
     own_deadline = deadline.share(_LEARNING_SHARE / task.turns)
-    lesson = Lesson(course.examples, allowed, course.layout, own_seed, own_deadline)
+    lesson = Lesson(course.examples, allowed, course.layout, task.seed, own_deadline)
     earlier = course.earlier.get(recipe.name)
     member: Member
     if isinstance(recipe, TreeRecipe):
@@ -134,6 +127,8 @@ def _fit(
         from whenwise.behavior.committee import fit_committee
 
         member = fit_committee(lesson, recipe, earlier, device)
+    if task.fold is None:
+        return member, {}
     answers = {}
     for index, example in enumerate(course.examples):
         if (held_out := split.folds[example.video] == task.fold).any():
@@ -141,16 +136,16 @@ def _fit(
                 zip(course.layout.actions, member.predict(example.scene, device), strict=True)
             )
             answers[index] = {a: (rows[a] * held_out).astype(np.float16) for a in example.labels}
-    return member, answers
+    return None, answers
 
 
-def _gather(fits: Sequence[tuple[Any, Answers]], trees: bool) -> Trained:
-    answers: Answers = defaultdict(dict)
+def _gather(fits: Sequence[tuple[Any, Answers]]) -> Trained:
+    answers: Answers = {}
     for _, found in fits:
         for index, rows in found.items():
-            answers[index] = {a: row + answers[index].get(a, 0) for a, row in rows.items()}
-    members = [member for member, _ in fits if member]
-    if trees:
-        return Trained(members[-1], dict(answers))
-    folds = tuple(fold for member in members for fold in member.folds)
-    return Trained(replace(members[0], folds=folds), dict(answers))
+            before = answers.get(index, {})
+            answers[index] = {action: row + before.get(action, 0) for action, row in rows.items()}
+    member, *others = (member for member, _ in fits if member)
+    for other in others:
+        member = replace(member, voters=member.voters + other.voters)
+    return Trained(member, answers)

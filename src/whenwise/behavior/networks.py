@@ -159,10 +159,10 @@ class Network(nn.Module):
         return functional.interpolate(logits, scale_factor=2, mode="linear")
 
 
-def masked_loss(logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
-    """Average each act's binary cross-entropy; a weight of 0 takes a frame out altogether."""
+def masked_loss(logits: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
+    """Average each act's binary cross-entropy over the frames that the mask keeps."""
     losses = functional.binary_cross_entropy_with_logits(logits, labels, reduction="none")
-    return (losses * weights).sum() / weights.sum().clamp(min=1)
+    return (losses * mask).sum() / mask.sum().clamp(min=1)
 
 
 def _shared(own: list[str], theirs: list[str]) -> tuple[list[int], list[int]]:

@@ -24,6 +24,7 @@ class TreeRecipe:
     rows: int
     flips: int
     name: str = TREES
+    voters: int = 1
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class NetworkRecipe:
         arena: Whether it also reads where in the arena the animals are, and which way they face.
         trunk_only: Whether it leaves out the tail and the walls, so that it errs in other places.
         input_dropout: The share of features hidden in each training window.
+        voters: How many are trained on all the data, each from its own seed.
     """
 
     name: str
@@ -42,6 +44,7 @@ class NetworkRecipe:
     arena: bool = False
     trunk_only: bool = False
     input_dropout: float = 0.1
+    voters: int = 2
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,7 @@ _VARIANTS = (
 PLANS: dict[Preset, Plan] = {
     "fast": Plan(3, TreeRecipe(rounds=50, learning_rate=0.15, rows=16_000, flips=1)),
     "default": Plan(
-        5, TreeRecipe(rounds=150, learning_rate=0.07, rows=50_000, flips=2), (_CNN, _LSTM)
+        4, TreeRecipe(rounds=150, learning_rate=0.07, rows=50_000, flips=2), (_CNN, _LSTM)
     ),
     "best": Plan(
         5,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -27,13 +28,14 @@ _RATE = RATE / EVERY
 _LEVELS = 200  # thresholds tried, closer together near 0
 _PLATEAU = 0.97  # the middle of the thresholds this near the best is steadier than the best
 _LOWEST_THRESHOLD = 0.03
-_SMOOTHING_S = (0.0, 0.2, 0.4, 0.8, 1.6)
+_SMOOTHING_S = (0.0, 0.2, 0.4, 0.8)
 _TIDYING_S = (0.0, 0.2, 0.4, 0.8)
 _TIDYING_COST = 0.003  # the F1 that may be given up for fewer, whole bouts
 _PRIOR_BOUTS = 5  # the fallback threshold weighs as much as this many labelled bouts
 _OVERLAP_SHARE = 0.15  # of an act's frames; less is taken for slips at the edges of bouts
 _MUTUAL_SHARE = 0.05
-_BLEND_ROUNDS = 6
+_BLEND_ROUNDS, _PRIOR_PICKS = 4, 2  # few rounds, since near-equal weights are hard to beat
+_BOUTS_FOR_HALF_SAY = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +56,12 @@ class Evidence:
     mutual: Flags
     folds: NDArray[np.int8]
     beside: Mapping[str, NDArray[np.int8]]
+
+    @cached_property
+    def say(self) -> float:
+        """How much this counts in a shared choice, from near 0 with no bout towards 1."""
+        bouts = len(spans.of_mask(self.truth)) + 1
+        return bouts / (bouts + _BOUTS_FOR_HALF_SAY)
 
     def without(self, fold: int | None) -> Evidence:
         """Leave out the frames of one fold, or of none."""
@@ -86,20 +94,20 @@ def join(pieces: Sequence[Evidence]) -> Evidence:
 
 
 def learn_weights(evidence: Sequence[Evidence]) -> Floats:
-    """Weigh the members by the mean F1 that their blend can reach, starting from equal weights."""
+    """Weigh the members by how well their blend ranks frames, starting from equal weights."""
     members = len(evidence[0].probabilities)
     useful = [one for one in evidence if one.truth.any()]
     if members == 1 or not useful:
         return np.full(members, 1 / members, dtype=np.float32)
-    ends = np.cumsum([len(one.truth) for one in useful])[:-1]
+    ends, say = np.cumsum([len(one.truth) for one in useful])[:-1], [one.say for one in useful]
 
     def score(blend: Floats) -> float:
         pieces = zip(np.split(blend, ends), useful, strict=True)
-        return float(np.mean([_f1_curve(piece, one.truth).max() for piece, one in pieces]))
+        return float(np.dot([_average_precision(piece, one.truth) for piece, one in pieces], say))
 
     predictions = np.concatenate([one.probabilities for one in useful], axis=1)
-    weights = greedy_weights(predictions, score, _BLEND_ROUNDS, prior=np.ones(members, np.float32))
-    return weights.astype(np.float32)
+    prior = np.full(members, _PRIOR_PICKS)
+    return greedy_weights(predictions, score, _BLEND_ROUNDS, prior=prior).astype(np.float32)
 
 
 def learn_decoder(evidence: Sequence[Evidence], weights: Floats, earlier: Rules) -> Decoder:
@@ -107,54 +115,77 @@ def learn_decoder(evidence: Sequence[Evidence], weights: Floats, earlier: Rules)
 
     The first leans in turn on the rule of the model that training started from, if there is one.
     """
+    merits = {one: _smoothing_merits(one, weights) for one in evidence}
     pooled: dict[str, Rule] = {}
     labs: dict[str, dict[str, Rule]] = defaultdict(dict)
     for action in sorted({one.action for one in evidence}):
         own = [one for one in evidence if one.action == action]
-        pooled[action] = rule = _learn_rule(join(own), weights, earlier.get(action, Rule()))
+        fallback = replace(earlier.get(action, Rule()), smoothing_s=_smoothing(own, merits))
+        pooled[action] = rule = _learn_rule(join(own), weights, fallback)
         for one in own:
-            labs[one.lab][action] = _learn_rule(one, weights, rule) if len(own) > 1 else rule
+            fallback = replace(rule, smoothing_s=_smoothing([one], merits))
+            labs[one.lab][action] = _learn_rule(one, weights, fallback) if len(own) > 1 else rule
     return Decoder(pooled, dict(labs))
 
 
-def _learn_rule(evidence: Evidence, weights: Floats, fallback: Rule) -> Rule:
-    truth = evidence.truth
-    if not truth.any():
-        return replace(fallback, direction=_direction(evidence))
+def _smoothing_merits(evidence: Evidence, weights: Floats) -> NDArray[np.float64]:
+    """Rate each width against the best, so that easy and hard acts can be compared."""
+    if not evidence.truth.any():
+        return np.ones(len(_SMOOTHING_S))
     blend = weights @ evidence.probabilities
-    curves = {width: _f1_curve(smooth(blend, width, _RATE), truth) for width in _SMOOTHING_S}
-    bouts = len(spans.of_mask(truth))
-    few = bouts < FEWEST_BOUTS
-    smoothing_s = fallback.smoothing_s if few else max(curves, key=lambda w: curves[w].max())
-    threshold = _threshold(curves[smoothing_s], bouts, fallback.threshold)
-    marked = smooth(blend, smoothing_s, _RATE) > threshold
-    bridged_s, shortest_s = (
-        (fallback.bridged_s, fallback.shortest_s) if few else _tidying(marked, truth)
-    )
+    found = [_average_precision(smooth(blend, s, _RATE), evidence.truth) for s in _SMOOTHING_S]
+    return np.array(found) / max(found)
+
+
+def _smoothing(own: Sequence[Evidence], merits: Mapping[Evidence, NDArray[np.float64]]) -> float:
+    """Choose a width on an act's own evidence, which all other acts' together can outweigh."""
+    usual = np.average(list(merits.values()), axis=0, weights=[one.say for one in merits])
+    return _SMOOTHING_S[int(np.argmax(usual + sum(one.say * merits[one] for one in own)))]
+
+
+def _learn_rule(evidence: Evidence, weights: Floats, fallback: Rule) -> Rule:
+    """Fit all of a rule but its smoothing."""
+    truth, bouts = evidence.truth, len(spans.of_mask(evidence.truth))
+    if not bouts:
+        return replace(fallback, direction=_direction(evidence))
+    blend = smooth(weights @ evidence.probabilities, fallback.smoothing_s, _RATE)
+    threshold = _threshold(blend, truth, bouts, fallback.threshold)
+    marked = blend > threshold
     shared = {action: len(folds) / truth.sum() for action, folds in evidence.beside.items()}
-    return Rule(
+    rule = replace(
+        fallback,
         threshold=round(threshold, 4),
         worth=round(float(1 / (truth.mean() + marked.mean())), 2),
-        smoothing_s=smoothing_s,
-        shortest_s=shortest_s,
-        bridged_s=bridged_s,
         overlaps=tuple(sorted(action for action in shared if shared[action] > _OVERLAP_SHARE)),
         direction=_direction(evidence),
     )
+    if bouts < FEWEST_BOUTS:
+        return rule
+    bridged_s, shortest_s = _tidying(marked, truth)
+    return replace(rule, bridged_s=bridged_s, shortest_s=shortest_s)
 
 
-def _f1_curve(probability: Floats, truth: Flags) -> NDArray[np.float64]:
-    """Give the F1 at each threshold `(level / _LEVELS) ** 2`."""
+def _count_above(probability: Floats, truth: Flags) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Count all frames, and the true ones, from each threshold `(level / _LEVELS) ** 2` up."""
     levels = np.minimum(np.sqrt(np.abs(probability)) * _LEVELS, _LEVELS - 1).astype(np.intp)
-    marked = np.bincount(levels, minlength=_LEVELS)[::-1].cumsum()[::-1]
-    right = np.bincount(levels[truth], minlength=_LEVELS)[::-1].cumsum()[::-1]
-    return 2 * right / (marked + right[0])
+    counts = (np.bincount(one, minlength=_LEVELS) for one in (levels, levels[truth]))
+    marked, right = (count[::-1].cumsum()[::-1] for count in counts)
+    return marked, right
 
 
-def _threshold(curve: NDArray[np.float64], bouts: int, fallback: float) -> float:
-    good = (np.flatnonzero(curve >= _PLATEAU * curve.max())[[0, -1]] / _LEVELS) ** 2
-    found = np.log(np.maximum(good, _LOWEST_THRESHOLD)).mean()
-    return float(np.exp(np.average([found, np.log(fallback)], weights=[bouts, _PRIOR_BOUTS])))
+def _average_precision(probability: Floats, truth: Flags) -> float:
+    marked, right = _count_above(probability, truth)
+    return float(-np.diff(right, append=0) @ (right / np.maximum(marked, 1)) / right[0])
+
+
+def _threshold(probability: Floats, truth: Flags, bouts: int, fallback: float) -> float:
+    marked, right = _count_above(probability, truth)
+    f1 = 2 * right / (marked + right[0])
+    good = np.flatnonzero(f1 >= _PLATEAU * f1.max())
+    if good[0] == 0:  # no better than marking every frame, as when one fold has all the bouts
+        return fallback
+    found = max(float(np.mean((good / _LEVELS) ** 2)), _LOWEST_THRESHOLD)
+    return float(np.exp(np.average(np.log([found, fallback]), weights=[bouts, _PRIOR_BOUTS])))
 
 
 def _tidying(marked: Flags, truth: Flags) -> tuple[float, float]:
