@@ -92,7 +92,7 @@ class Training(Agreement):
             *report.agreement_sections(self, lambda video: sketch(video).lazy()),
             report.budget_section("Scored time in each act", self.plot_time_budget()),
             report.tracking_section(report.tracking_table(self.qualities), self.plot_tracking),
-            Section("Members of the model", [members]),
+            *([Section("Members of the model", [members])] if len(self.fitted.members) > 1 else []),
             Section("Methods", [self.methods()]),
         ]
         return Page("Behaviour: training", summary.found, summary.attention, sections)
