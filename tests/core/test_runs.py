@@ -183,6 +183,8 @@ def test_results_inside_an_input_folder_are_not_taken_for_input(home):
     for name in ("a.JSON", "._a.json", "~$a.json"):
         (home / name).touch()
     assert list_files([home, home / "a.JSON"], [".json"]) == [home / "a.JSON"]
+    (home / "out/mine.json").touch()
+    assert list_files(home / "out", [".json"]) == [home / "out/mine.json"]
 
 
 def test_output_names_are_safe_and_distinct():

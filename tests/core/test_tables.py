@@ -125,7 +125,9 @@ def test_ids_stay_text_even_after_passing_through_floats(read):
 def test_a_comma_that_could_mean_either_needs_the_option_or_another_column(read):
     unclear = "a;b\n1,234;1\n2,500;2\n"
     with pytest.raises(InputError, match=r"column 'a'.*--decimal"):
-        read(unclear)
+        numbers(read(unclear)["a"])
+    with pytest.raises(InputError, match="--decimal"):
+        refuse_mixed(read(unclear)["a"])
     assert read(unclear, notation=Notation(decimal="comma"))["a"][0] == 1.234
     assert read(unclear, notation=Notation(decimal="point"))["a"][0] == 1234
     assert read("a;b\n1,234;1,5\n")["a"][0] == 1.234
@@ -204,3 +206,19 @@ def test_any_numbers_survive_decimal_commas(read, values):
 def test_valid_utf8_is_never_taken_for_another_encoding(tmp_path, cell):
     (tmp_path / "t.txt").write_text(f"a,b\n1,{cell}\n", encoding="utf-8")
     assert read_text(tmp_path / "t.txt") == f"a,b\n1,{cell}\n"
+
+
+def test_every_row_keeps_a_patient_with_only_gaps_or_a_total_resection(read):
+    content = "surgery,age\npartial,60\nNA,NA\n\n,\ntotal,70\n"
+    assert read(content, every_row=True)["age"].to_list() == [60, None, 70]
+    assert read_table(pl.DataFrame({"age": [None, 1]}), every_row=True).height == 2
+    assert read("id,age\np1,60\nTotal,60\n", every_row=True).height == 1
+
+
+def test_thousands_of_columns():
+    assert read_table(pl.DataFrame(np.ones((2, 2500)))).shape == (2, 2500)
+
+
+def test_a_name_that_polars_would_take_for_a_pattern_is_refused(read):
+    with pytest.raises(InputError, match="cannot be named"):
+        read("^a.*$,b\n1,2\n")

@@ -32,7 +32,7 @@ def test_the_loop_recovers_a_line_repeatably(shape):
     saved = weights_to_bytes(network)
     assert weights_to_bytes(fit_line(schedule)) == saved
     assert weights_to_bytes(fit_line(schedule, seed=1)) != saved
-    assert torch.equal(load_weights(nn.Linear(3, 1), saved).weight, network.weight)
+    assert torch.equal(load_weights(lambda: nn.Linear(3, 1), saved).weight, network.weight)
 
 
 def test_restarts_double_their_period():
@@ -63,5 +63,6 @@ def test_trees_stop_early_and_survive_saving():
     held_out = lightgbm.Rows(FEATURES[300:], TARGET[300:])
     trees = lightgbm.fit(FEATURES[:300], TARGET[:300], {}, 5000, validation=held_out, patience=5)
     assert trees.rounds < 5000
+    assert b"feature_infos=[0:1] [0:1] [0:1]\n" in trees.to_bytes()
     assert np.corrcoef(trees.predict(FEATURES[300:]), TARGET[300:])[0, 1] > 0.95
     assert (lightgbm.load(trees.to_bytes()).predict(FEATURES) == trees.predict(FEATURES)).all()

@@ -110,7 +110,7 @@ def test_a_lost_minute_raises_no_doubt():
     assert nights.select("nonwear_min", "doubt").row(0) == (1, None)
 
 
-def test_a_short_gap_does_not_halve_a_night_and_a_long_one_is_named():
+def test_a_short_gap_in_a_night_is_counted_and_a_long_one_is_named():
     series = blank()
     series.signals["activity"][at(series, "2024-05-07T02:00") : at(series, "2024-05-07T02:45")] = (
         np.nan
@@ -118,7 +118,7 @@ def test_a_short_gap_does_not_halve_a_night_and_a_long_one_is_named():
     series.signals["activity"][at(series, "2024-05-07T20:00") : at(series, "2024-05-08T09:00")] = (
         np.nan
     )
-    nights, naps, _ = tables([("06T23:00", "07T02:00"), ("07T02:45", "07T07:00")], series)
+    nights, naps, _ = tables([("06T23:00", "07T07:00")], series)
     assert nights.select("window_min", "sleep_min", "nonwear_min").row(0) == (480, 435, 45)
     assert nights["status"][1] == "no data"
     assert naps.is_empty()

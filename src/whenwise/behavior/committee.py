@@ -51,9 +51,8 @@ class Committee:
     def network(self, voter: int, lab: str = POOLED) -> Network:
         """Build one network for a lab."""
         weights = self.voters[voter % len(self.voters)]
-        with torch.random.fork_rng(devices=[]):
-            blank = Network(self.recipe, self.layout)
-        return learner.load_weights(blank, weights.get(lab, weights[POOLED]))
+        saved = weights.get(lab, weights[POOLED])
+        return learner.load_weights(lambda: Network(self.recipe, self.layout), saved)
 
     def predict(self, scene: Scene, device: str) -> Floats:
         """Average over the voters, over overlapping windows and over the flips."""

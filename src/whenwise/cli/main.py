@@ -11,12 +11,20 @@ import typer
 
 from whenwise import JOBS, __version__
 from whenwise.cli import behavior, sleep, survival
-from whenwise.cli.shared import JobsOption, OverwriteOption, example, new_app, plain_errors
+from whenwise.cli.shared import (
+    JobsOption,
+    OverwriteOption,
+    PlainCommand,
+    example,
+    new_app,
+    plain_errors,
+)
 
 app = new_app("Find when things happen in biomedical data: sleep, behaviour and time to event.")
-app.add_typer(sleep.app, name="sleep")
-app.add_typer(behavior.app, name="behavior")
-app.add_typer(survival.app, name="survival")
+for _name, _job in zip(JOBS, (sleep, behavior, survival), strict=True):
+    app.add_typer(_job.app, name=_name)
+    for _command in _job.app.registered_commands:
+        _command.cls = PlainCommand
 
 
 def _print_version(wanted: bool) -> None:
@@ -63,6 +71,8 @@ def main() -> None:
     """Run the command line."""
     # Tasks get one thread each, and idle BLAS threads cost CPU time from the moment they start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # No command uses scikit-learn, but the tree libraries spend 0.5 s importing it if they can.
+    sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="whenwise")

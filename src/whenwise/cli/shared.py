@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from whenwise.core.errors import InputError
 from whenwise.core.options import DateOrder, DecimalMark, Device, Notation, Preset
@@ -65,6 +67,18 @@ MissingOption = Annotated[
     list[str] | None,
     typer.Option("--missing", metavar="TEXT", help="A cell text that means no value. Repeatable."),
 ]
+
+
+class PlainCommand(TyperCommand):
+    """A command whose help shows arguments without Python's braces and type names."""
+
+    def get_help(self, ctx: Any) -> str:
+        return re.sub(
+            r" <(list\[)?[Pp]ath]?>", lambda name: " " * len(name[0]), super().get_help(ctx)
+        )
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return [re.sub("[{}]", "", piece) for piece in super().collect_usage_pieces(ctx)]
 
 
 def new_app(description: str) -> typer.Typer:

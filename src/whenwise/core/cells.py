@@ -41,10 +41,11 @@ def tidy(column: pl.Series, notation: Notation = AS_WRITTEN) -> pl.Series:
     return column.to_frame().select(tidied.alias(column.name)).to_series()
 
 
-def interpret(columns: list[pl.Series], notation: Notation, source: object) -> list[pl.Series]:
+def interpret(columns: list[pl.Series], notation: Notation) -> list[pl.Series]:
     """Give each text column the type that all its cells have; any other column stays text.
 
-    A column that reads both ways, like 1,234, follows the decimal mark that the others show.
+    A column that reads both ways, like 1,234, follows the decimal mark that the others show. If
+    they show none it stays text, and `numbers` or `refuse_mixed` asks once it is really needed.
     """
     plain = [_plain_numbers(column, notation) for column in columns]
     others = {n: tidy(columns[n], notation) for n, found in enumerate(plain) if found is None}
@@ -58,7 +59,8 @@ def interpret(columns: list[pl.Series], notation: Notation, source: object) -> l
         shown = {"point"}
     decimal = notation.decimal or (shown.pop() if len(shown) == 1 else None)
     for n, text in others.items():
-        plain[n] = _as_numbers(text, marks[n], decimal, source) if marks[n] else _as_words(text)
+        settled = marks[n] and not _is_unclear(text, marks[n], decimal)
+        plain[n] = _as_numbers(text, marks[n], decimal) if settled else _as_words(text)
     return [column for column in plain if column is not None]
 
 
@@ -72,7 +74,9 @@ def numbers(column: pl.Series, source: object = None, notation: Notation = AS_WR
         )
     text = tidy(column, notation)
     if marks := _possible_marks(text, codes_too=True):
-        return _as_numbers(text, marks, notation.decimal, source).cast(pl.Float64)
+        if _is_unclear(text, marks, notation.decimal):
+            raise _unclear_comma(text, source)
+        return _as_numbers(text, marks, notation.decimal).cast(pl.Float64)
     raise _not_numbers(text, "", source)
 
 
@@ -83,6 +87,8 @@ def refuse_mixed(column: pl.Series, source: object = None, otherwise: str = "") 
     """
     if column.dtype != pl.String:
         return
+    if _is_unclear(column, _possible_marks(column), None):
+        raise _unclear_comma(column, source)
     text = _number_text(column).drop_nulls()
     numeric = text.filter(_is_number(text))
     measured = text.filter(text.str.contains(_NUMBER_WITH_UNIT))
@@ -128,16 +134,22 @@ def _possible_marks(text: pl.Series, codes_too: bool = False) -> list[DecimalMar
     return [mark for mark, pattern in _PATTERNS.items() if cells.str.contains(pattern).all()]
 
 
+def _is_unclear(text: pl.Series, marks: list[DecimalMark], decimal: DecimalMark | None) -> bool:
+    return len(marks) > 1 and decimal is None and text.str.contains(",", literal=True).any()
+
+
+def _unclear_comma(column: pl.Series, source: object) -> InputError:
+    return InputError(
+        f"In column {column.name!r} a comma could mark decimals or thousands",
+        "Add --decimal comma if 1,234 is a little over one, or --decimal point if it is not",
+        source,
+    )
+
+
 def _as_numbers(
-    text: pl.Series, marks: list[DecimalMark], decimal: DecimalMark | None, source: object
+    text: pl.Series, marks: list[DecimalMark], decimal: DecimalMark | None
 ) -> pl.Series:
     cells = _number_text(text)
-    if len(marks) > 1 and decimal is None and cells.str.contains(",", literal=True).any():
-        raise InputError(
-            f"In column {text.name!r} a comma could mark decimals or thousands",
-            "Add --decimal comma if 1,234 is a little over one, or --decimal point if it is not",
-            source,
-        )
     if (decimal if decimal in marks else marks[0]) == "comma":
         cells = cells.str.replace_all("[. '’]", "").str.replace(",", ".", literal=True)
     else:

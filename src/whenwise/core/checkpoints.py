@@ -9,7 +9,7 @@ from typing import Any
 import joblib
 
 from whenwise import __version__
-from whenwise.core.files import walk
+from whenwise.core.files import RECORD_NAME, walk
 from whenwise.core.options import Deadline
 
 
@@ -18,7 +18,7 @@ class Checkpoints:
 
     def __init__(self, folder: Path, inputs: Iterable[Path]) -> None:
         self._memory = joblib.Memory(folder, verbose=0).cache(_kept, ignore=["result"])
-        files = [file for path in inputs for file in (walk(path) if path.is_dir() else [path])]
+        files = [file for path in inputs for file in _files_of(path)]
         stamps = [(str(file), *_stamp(file)) for file in files if file.exists()]
         # The inode ties results to this very folder, so one copied from elsewhere is never read.
         self._origin = fingerprint((__version__, folder.stat().st_ino, stamps))
@@ -42,6 +42,11 @@ class Checkpoints:
 
 def _kept(key: str, result: object) -> object:
     return result
+
+
+def _files_of(path: Path) -> list[Path]:
+    # `walk` passes over earlier results, such as a model; their record changes when they do.
+    return [*walk(path), path / RECORD_NAME] if path.is_dir() else [path]
 
 
 def _stamp(file: Path) -> tuple[int, int, int]:

@@ -61,11 +61,12 @@ def require_some(successes: int, failures: Sequence[Failure]) -> None:
     """Turn a batch in which nothing worked into an error that gives the reasons."""
     if successes or not failures:
         return
-    if len(failures) == 1:
+    if len({failure.reason for failure in failures}) == 1:
         cause, _, remedy = failures[0].reason.rpartition(". ")
-        raise InputError(cause or remedy, remedy if cause else "Check the file", failures[0].source)
+        sources = listing((failure.source for failure in failures), most=2)
+        raise InputError(cause or remedy, remedy if cause else "Check the file", sources)
     reasons = "".join(f"\n  {failure.source}: {failure.reason}" for failure in failures[:10])
-    raise InputError(f"None of the {len(failures)} inputs could be used:{reasons}", "Mend these")
+    raise InputError(f"None of the {len(failures)} inputs could be used", f"The reasons:{reasons}")
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:

@@ -1,5 +1,6 @@
 """Find the input files, and give their outputs safe and distinct names."""
 
+import json
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -52,19 +53,32 @@ def list_files(inputs: Inputs, suffixes: Collection[str]) -> list[Path]:
 def walk(folder: Path) -> Iterator[Path]:
     """Files below `folder` in name order, without hidden ones, Office locks and our results."""
     seen: set[Path] = set()
+    results: set[Path] = set()
     for root, folders, names in os.walk(folder, followlinks=True):
         here = Path(root)
-        looped = here.resolve() in seen
-        seen.add(here.resolve())
-        if looped or (here != folder and _holds_results(here)):
+        if here.resolve() in seen:  # a link back to a folder above
             folders.clear()
             continue
+        seen.add(here.resolve())
+        written, _ = read_record(here)
+        if "report.html" in written:
+            results.update(here / name for name in written)
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        yield from (here / name for name in sorted(names) if not name.startswith((".", "~$")))
+        files = (here / name for name in sorted(names) if not name.startswith((".", "~$")))
+        yield from (file for file in files if file not in results)
 
 
-def _holds_results(folder: Path) -> bool:
-    return (folder / RECORD_NAME).exists() and (folder / "report.html").exists()
+def read_record(folder: Path) -> tuple[set[str], bool]:
+    """The files that whenwise wrote to `folder` and that still exist, and whether it finished."""
+    try:
+        record = json.loads((folder / RECORD_NAME).read_bytes())
+        paths = {name: folder / name for name in record["files"]}
+        complete = bool(record["complete"])
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return set(), False
+    home = folder.resolve()
+    inside = {name for name, path in paths.items() if path.resolve().is_relative_to(home)}
+    return {name for name in inside if paths[name].is_file()}, complete
 
 
 def unique_names(names: Iterable[str]) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from whenwise.core.errors import InputError, Interruption, listing
-from whenwise.core.files import RECORD_NAME, PathLike
+from whenwise.core.files import RECORD_NAME, PathLike, read_record
 
 WORK_NAME = ".whenwise-work"
 # Written last and removed first, so a folder that has one is complete.
@@ -26,7 +26,7 @@ class Output:
         self._resumed = self.work.exists()
         if self._existed and not self.folder.is_dir():
             raise InputError("--out is a file", "Name a folder", folder)
-        self._earlier, complete = self._read_record()
+        self._earlier, complete = read_record(self.folder)
         if complete and self._earlier and not overwrite:
             raise InputError(
                 "This folder already holds results",
@@ -95,18 +95,6 @@ class Output:
         (self.folder / name).unlink(missing_ok=True)
         for parent in Path(name).parents[:-1]:
             _remove_if_empty(self.folder / parent)
-
-    def _read_record(self) -> tuple[set[str], bool]:
-        """The files written here before that still exist, and whether that write was completed."""
-        try:
-            record = json.loads((self.folder / RECORD_NAME).read_bytes())
-            paths = {name: self.folder / name for name in record["files"]}
-            complete = bool(record["complete"])
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
-            return set(), False
-        home = self.folder.resolve()
-        ours = {name for name, path in paths.items() if path.resolve().is_relative_to(home)}
-        return {name for name in ours if paths[name].is_file()}, complete
 
     def _write_record(self, names: list[str], complete: bool) -> None:
         draft = self.work / RECORD_NAME

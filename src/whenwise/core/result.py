@@ -11,7 +11,7 @@ from whenwise.core.errors import Failure, counted
 from whenwise.core.export import write_csv
 from whenwise.core.files import PathLike
 from whenwise.core.output import publish
-from whenwise.core.report import Page, Section, Table, render_summary
+from whenwise.core.report import Bullets, Page, Section, Table, render_summary
 
 MOST_FAILURES_TOLD = 5
 
@@ -54,9 +54,10 @@ class Result(ABC):
         if failures := self.failed():
             table = pl.DataFrame([{"input": f.source, "reason": f.reason} for f in failures])
             write_csv(table, folder / "failures.csv")
+            told = [f"{failure.source}: {failure.reason}" for failure in failures]
             page = page.leading_with(
                 f"{counted(len(failures), 'input')} could not be used.",
-                Section("Inputs that could not be used", [Table(table)]),
+                Section("Inputs that could not be used", [Bullets(told)]),
             )
         (folder / "report.html").write_text(page.render(), encoding="utf-8", errors="replace")
 

@@ -48,6 +48,7 @@ def read_table(
     text: Collection[str] = (),
     notation: Notation = AS_WRITTEN,
     allow_empty: bool = False,
+    every_row: bool = False,
 ) -> pl.DataFrame:
     """Read a table with numbers as numbers, true and false as Boolean, and null for every gap.
 
@@ -58,16 +59,19 @@ def read_table(
         expect: column names that may occur; they tell the header from titles above it.
         text: columns to keep as text whatever they hold, such as ids.
         allow_empty: accept a header with no rows under it.
+        every_row: keep rows that hold only gaps, unless they are a sheet's blank lines.
     """
     name = describe(source)
-    table = _drop_padding(_load(source, expect))
+    table = _without_totals(_load(source, expect), every_row)
+    if not every_row:
+        table = _without_blank_rows(table)
     if table.is_empty() and not (allow_empty and table.width):
         raise InputError("The table has no rows", "Check that it was saved in full", name)
     kept = set(map(fold_name, text))
     written = [c for c in table if c.dtype == pl.String and fold_name(c.name) not in kept]
-    table = table.with_columns(interpret(written, notation, name))
-    table = table.with_columns(_settle(c, fold_name(c.name) in kept, notation) for c in table)
-    return table.filter(~pl.all_horizontal(pl.all().is_null()))
+    table = table.with_columns(interpret(written, notation))
+    table = pl.DataFrame([_settle(c, fold_name(c.name) in kept, notation) for c in table])
+    return table if every_row else _without_blank_rows(table)
 
 
 def describe(source: TableSource) -> str:
@@ -83,7 +87,8 @@ def _load(source: TableSource, expect: Collection[str]) -> pl.DataFrame:
         return _from_pandas(source)
     if not isinstance(source, str | os.PathLike):
         raise InputError(
-            f"A {type(source).__name__} is no table", "Give a path, or a pandas or polars table"
+            f"This is no table ({type(source).__name__})",
+            "Give a path, or a pandas or polars table",
         )
     (path,) = as_paths(source)
     if path.is_dir():
@@ -140,7 +145,7 @@ def _read_delimited(path: Path, expect: Collection[str]) -> pl.DataFrame:
             f"Name every column, and put quotes around any cell that holds {separator!r}",
             path,
         )
-    return _named(table, head[header], path)
+    return _named(_without_blank_rows(table), head[header], path)
 
 
 def _read_workbook(path: Path, expect: Collection[str]) -> pl.DataFrame:
@@ -165,7 +170,7 @@ def _read_workbook(path: Path, expect: Collection[str]) -> pl.DataFrame:
     sheet = workbook.load_sheet(
         name, header_row=None, skip_rows=header + 1, schema_sample_rows=None
     )
-    return _named(sheet.to_polars(), names, path)
+    return _named(_without_blank_rows(sheet.to_polars()), names, path)
 
 
 def _read_statistics_file(path: Path) -> pl.DataFrame:
@@ -204,22 +209,37 @@ def _named(table: pl.DataFrame, names: Sequence[str], source: object) -> pl.Data
         raise InputError(
             f"More than one column is named {listing(map(repr, repeated))}", "Rename one", source
         )
-    return pl.DataFrame(
+    if patterns := [name for name in tidied if re.fullmatch(r"\*|\^.*\$", name)]:
+        # polars takes such a name for a pattern that selects other columns.
+        raise InputError(f"A column cannot be named {patterns[0]!r}", "Rename it", source)
+    columns = [
         column.alias(name or f"column_{n}")
         for n, (column, name) in enumerate(zip(table, tidied, strict=False), start=1)
         if name or tidy(column.cast(pl.String)).is_not_null().any()
-    )
+    ]
+    return pl.DataFrame(columns)
 
 
-def _drop_padding(table: pl.DataFrame) -> pl.DataFrame:
-    """Without empty rows, and without the row of totals that a spreadsheet may end with."""
-    if table.is_empty():
-        return table
-    table = table.filter(~pl.all_horizontal(pl.all().is_null()))
+def _without_blank_rows(table: pl.DataFrame) -> pl.DataFrame:
+    blank = pl.int_range(table.height, eager=True)
+    for column in table:
+        cells = column.gather(blank)
+        spaces = cells.str.strip_chars() == "" if cells.dtype == pl.String else False
+        blank = blank.filter(cells.is_null() | spaces)
+        if blank.is_empty():
+            return table
+    return table.filter(~pl.int_range(table.height, eager=True).is_in(blank.implode()))
+
+
+def _without_totals(table: pl.DataFrame, every_row: bool) -> pl.DataFrame:
+    """Without the row of totals that a spreadsheet may end with."""
     first = next((c for c in table if len(c) > 1 and c[-1] not in (None, "")), None)
     if first is None or first.dtype != pl.String or not _FOOTER.fullmatch(first[-1].strip()):
         return table
-    return table[:-1] if (first == first[-1]).sum() == 1 else table
+    # Among words, "total" may be a value, as for a kind of surgery; among ids or numbers it is not.
+    above = first[:-1].drop_nulls()
+    may_be_value = every_row and not above.str.contains(r"\d").all() and first[-1] != "```"
+    return table if may_be_value or (above == first[-1]).any() else table[:-1]
 
 
 def _settle(column: pl.Series, as_text: bool, notation: Notation) -> pl.Series:

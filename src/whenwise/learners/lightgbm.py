@@ -1,5 +1,6 @@
 """LightGBM on one thread, repeatable, and saved as its own text format."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -34,7 +35,9 @@ class Booster:
 
     def to_bytes(self) -> bytes:
         """The model in LightGBM's text format."""
-        return self.native.model_to_string().encode()
+        # The header lists each feature's extremes, which are single people's values and unused.
+        header, gap, trees = self.native.model_to_string().partition("\n\n")
+        return (re.sub(r"\[[^\[\]\s]+:[^\[\]\s]+\]", "[0:1]", header) + gap + trees).encode()
 
 
 def fit(

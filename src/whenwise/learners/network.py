@@ -21,8 +21,8 @@ Batch = Sequence[np.ndarray | torch.Tensor]
 Batches = Callable[[np.random.Generator], Iterable[Batch]]
 Loss = Callable[..., torch.Tensor]
 
-# PyTorch has one random state for the whole process, so two threads must not train at once.
-_TRAINING = threading.Lock()
+# PyTorch has one random state for the whole process, so two threads must not draw from it.
+_RANDOM_STATE = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def fit_network(
         validate: scores the network after each epoch, higher being better; the best one is kept.
         deadline: when it is near, the schedule is hurried so that it still ends in decay.
     """
-    with _TRAINING, torch.random.fork_rng(devices=[]), _one_thread():
+    with _RANDOM_STATE, torch.random.fork_rng(devices=[]), _one_thread():
         torch.manual_seed(seed)
         generator = np.random.default_rng(seed)
         trainer = _Trainer(build().to(device), loss, schedule, device, deadline)
@@ -168,7 +168,9 @@ def weights_to_bytes(network: nn.Module) -> bytes:
     return safetensors.torch.save({name: value.cpu().contiguous() for name, value in weights})
 
 
-def load_weights(network: Network, data: bytes) -> Network:
-    """Fill a newly built network with saved weights, ready to predict."""
+def load_weights(build: Callable[[], Network], data: bytes) -> Network:
+    """Build a network and fill it with saved weights, ready to predict."""
+    with _RANDOM_STATE, torch.random.fork_rng(devices=[]):
+        network = build()
     network.load_state_dict(safetensors.torch.load(data))
     return network.eval()

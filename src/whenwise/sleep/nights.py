@@ -71,7 +71,6 @@ def find_nights(
     """
     if too_short(series):
         return [], []
-    periods = _bridge_gaps(series, periods, absent)
     habit = _habit(series, periods)
     grouped = _by_evening(series, periods, habit.turn_s)
     nights = [
@@ -130,22 +129,6 @@ def _reaches_ends(
     """Say whether a period reaches the start, and whether the end, of the recording."""
     margin = series.epochs_in(within_min)
     return period.onset < margin, period.wakeup > len(series) - margin
-
-
-def _bridge_gaps(series: Series, periods: Sequence[Period], absent: Mask) -> list[Period]:
-    """Join periods that only a short loss of data separates."""
-    joined: list[Period] = []
-    for period in sorted(periods, key=lambda period: period.onset):
-        between = absent[joined[-1].wakeup : period.onset] if joined else absent[:0]
-        lost, awake = _minutes(series, between.sum()), _minutes(series, (~between).sum())
-        if 0 < lost <= TOLERATED_ABSENCE_MIN and awake <= LONGEST_WAKING_MIN:
-            before = joined.pop()
-            joined.append(
-                Period(before.onset, period.wakeup, min(before.confidence, period.confidence))
-            )
-        else:
-            joined.append(period)
-    return joined
 
 
 def _by_evening(series: Series, periods: Sequence[Period], turn_s: int) -> dict[date, list[Period]]:

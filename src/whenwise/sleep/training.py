@@ -39,9 +39,8 @@ from whenwise.sleep.model import Model
 from whenwise.sleep.nights import ends, find_nights, main_sleeps
 from whenwise.sleep.series import Labels, Series
 from whenwise.sleep.shelf import Shelf
-from whenwise.sleep.signals import Grid
+from whenwise.sleep.signals import cover
 from whenwise.sleep.tables import events_table, numbered
-from whenwise.sleep.wear import find_wear
 from whenwise.sleep.zones import Zones
 
 DEFAULT_FOLDS = 5
@@ -203,12 +202,16 @@ def _refuse_repeated(series_id: str, earlier: Sequence[str]) -> None:
 def _assess(study: _Study, fitted: Fitted, seed: int) -> Training:
     """Treat the out-of-fold periods as ``predict`` would, and compare them with the labels."""
     compared, events, actograms = [], [], {}
-    for position, fold, guesses, periods in zip(
-        fitted.used, fitted.fold.tolist(), fitted.guesses, fitted.periods, strict=True
+    for position, fold, guesses, periods, unworn in zip(
+        fitted.used,
+        fitted.fold.tolist(),
+        fitted.guesses,
+        fitted.periods,
+        fitted.unworn,
+        strict=True,
     ):
         series, labels = study.series[position], study.labels[position]
-        grid = Grid.of(series)
-        absent = grid.spread(find_wear(series, grid).unworn) | series.missing
+        absent = cover(*unworn, len(series)) | series.missing
         nights, naps = find_nights(series, periods, absent)
         main = main_sleeps(nights)
         comparison = compare(series, labels, guesses, main)

@@ -126,7 +126,7 @@ def from_files(files: Mapping[str, bytes]) -> UNet:
     """Build a network of the saved shape, and fill it."""
     data = files["weights.safetensors"]
     width, n_channels, _ = safetensors.torch.load(data)["stem.weight"].shape
-    return load_weights(UNet(n_channels, width), data)
+    return load_weights(lambda: UNet(n_channels, width), data)
 
 
 def _whole_grains(minutes: int) -> int:

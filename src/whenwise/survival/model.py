@@ -26,7 +26,6 @@ Times = float | Iterable[float]
 
 JOB = "survival"
 MOST_TIMES = 200
-_PRESENT = "whenwise: row is present"
 
 
 @dataclass(frozen=True)
@@ -103,8 +102,7 @@ class Model:
         names = [feature.name for feature in self.schema]
         ids = [name for name in [id or self.roles.id] if name]
         text = [*ids, *(feature.name for feature in self.schema if feature.kind == "category")]
-        table = read_table(_mark_rows(source), [*names, *ids], text, notation)
-        table = table.drop(_PRESENT, strict=False)
+        table = read_table(source, [*names, *ids], text, notation, every_row=True)
         ids = [name for name in ids if id or find_column(table, name)]
         table = require_columns(table, [*names, *ids], describe(source))
         dates = (table[feature.name] for feature in self.schema if feature.kind == "date")
@@ -152,10 +150,3 @@ def survival_columns(survival: Floats, times: Iterable[float]) -> list[pl.Series
     """A `survival_at_T` column for each time."""
     names = (f"survival_at_{np.format_float_positional(time, trim='-')}" for time in times)
     return [pl.Series(name, values) for name, values in zip(names, survival.T, strict=True)]
-
-
-def _mark_rows(source: TableSource) -> TableSource:
-    """In a table in memory, a row of gaps is a patient; the reader would drop it as padding."""
-    if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        return source.with_columns(pl.repeat(True, pl.len()).alias(_PRESENT))
-    return source.assign(**{_PRESENT: True}) if hasattr(source, "assign") else source

@@ -111,7 +111,7 @@ def read_numbers(
     columns = table.select(names)
     plain = columns.cast(pl.Float64, strict=False)
     if notation.missing or notation.decimal or not plain.null_count().equals(columns.null_count()):
-        read = interpret([column.cast(pl.String) for column in columns], notation, None)
+        read = interpret([column.cast(pl.String) for column in columns], notation)
         plain = pl.DataFrame([numbers(column, None, notation) for column in read])
     return np.array([column.to_numpy() for column in plain])
 
@@ -131,7 +131,7 @@ class TimeReader:
         if column.dtype == pl.String:
             if (quick := self._usual_seconds(column)) is not None:
                 return quick
-            (column,) = interpret([column], self.notation, None)
+            (column,) = interpret([column], self.notation)
             self.notation = settle_date_order([column], self.notation)
         stamps = parse_timestamps(column, self.notation, continuous=True)
         seconds = _seconds(stamps.clock)
