@@ -48,7 +48,7 @@ def test_zoned_columns_spreadsheet_days_and_unix_times():
     assert (zoned.clock[0], zoned.utc_offset_s[0]) == (noon, 7200)
     for number in (45474.5, 1719835200, 1719835200000):
         assert parse([number]).clock[0] == noon
-    assert not parse([20240701]).has_time
+    assert parse([20240701]).clock[0] == datetime(2024, 7, 1)
 
 
 def test_day_or_month_first_is_never_guessed():

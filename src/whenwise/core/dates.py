@@ -35,12 +35,10 @@ class Timestamps:
     Attributes:
         clock: the date and time as written, as a naive Datetime in microseconds.
         utc_offset_s: each cell's offset from UTC in seconds; None if no cell states one.
-        has_time: whether any cell gives more than a date.
     """
 
     clock: pl.Series
     utc_offset_s: pl.Series | None
-    has_time: bool
 
 
 def parse_timestamps(
@@ -62,7 +60,7 @@ def parse_timestamps(
     times = _read_clocks(times_written, source)
     clock = days.cast(pl.Datetime("us")) + times["micros"].fill_null(0).cast(pl.Duration("us"))
     offsets = times["offset"] if times["offset"].is_not_null().any() else None
-    return Timestamps(clock.alias(column.name), offsets, times["micros"].is_not_null().any())
+    return Timestamps(clock.alias(column.name), offsets)
 
 
 def parse_clock(column: pl.Series, source: object = None) -> pl.Series:
@@ -92,10 +90,9 @@ def settle_date_order(columns: Iterable[pl.Series], notation: Notation) -> Notat
 
 def _from_typed(column: pl.Series) -> Timestamps:
     if getattr(column.dtype, "time_zone", None) is None:
-        clock = column.cast(pl.Datetime("us"))
-        return Timestamps(clock, None, (clock != clock.dt.truncate("1d")).any())
+        return Timestamps(column.cast(pl.Datetime("us")), None)
     offsets = (column.dt.base_utc_offset() + column.dt.dst_offset()).dt.total_seconds()
-    return Timestamps(column.dt.replace_time_zone(None).dt.cast_time_unit("us"), offsets, True)
+    return Timestamps(column.dt.replace_time_zone(None).dt.cast_time_unit("us"), offsets)
 
 
 def _from_numbers(column: pl.Series, source: object) -> Timestamps:
