@@ -1,5 +1,7 @@
 """Decoding rules, and how they are learned."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -102,6 +104,12 @@ def test_only_noisy_probabilities_are_smoothed():
     noisy = 0.3 * TRUTH + 0.7 * np.random.default_rng(0).random(6000)
     assert learn_decoder([evidence(noisy)], ALONE, {}).pooled["sniff"].smoothing_s > 0
     assert learn_decoder([evidence(TRUTH)], ALONE, {}).pooled["sniff"].smoothing_s == 0
+
+
+def test_no_bout_as_long_as_the_labelled_ones_is_dropped():
+    brief = np.arange(6000) % 100 < 3
+    stray = replace(evidence(brief | (np.arange(6000) % 100 == 50)), truth=brief)
+    assert 0.1 < learn_decoder([stray], ALONE, {}).pooled["sniff"].shortest_s <= 0.3
 
 
 def test_overlaps_and_mutual_acts_are_read_from_the_labels():

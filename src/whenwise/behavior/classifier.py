@@ -122,12 +122,11 @@ class Classifier:
             raise InputError(
                 f"It tracks {listing(video.parts)}, but the model reads {listing(self.parts)}",
                 "Say which part is which with --names, or train a model on this skeleton",
-                video.video_id,
             )
 
     def _missing_parts(self, video: Video, tracks: Tracks) -> tuple[str, ...]:
         """Compare the video with its own lab's skeleton, or else with the one most like it."""
-        seen = zip(self.parts, tracks.seen.any(axis=(0, 2)), strict=True)
+        seen = zip(self.parts, map(np.any, tracks.seen.swapaxes(0, 1)), strict=True)
         found = {part for part, shown in seen if shown and part in video.parts}
         labs = [video.lab] if video.lab in self.labs else self.labs
         return min(
@@ -137,12 +136,12 @@ class Classifier:
     def _notes(self, video: Video, missing: Sequence[str], far: bool, asked: bool) -> list[str]:
         unknown = sorted({act[2] for act in video.scored_acts or ()} - set(self.acts))
         notes = {
-            f"It lacks {listing(missing)}, which the model was trained with.": missing,
+            f"Not tracked, though the model was trained with them: {listing(missing)}.": missing,
             f"The model does not know {listing(unknown)}.": unknown,
-            "None of the model's acts applies to its animals.": not asked,
-            "Its poses lie far from the training data, so check its bouts; the frame rate, the "
+            "None of the model's acts applies to the animals.": not asked,
+            "The poses lie far from the training data, so check the bouts; the frame rate, the "
             "camera's view or the names of the parts may differ.": far,
-            "Its lab is new to the model, so the settings of all labs together are used; "
+            "The lab is new to the model, so the settings of all labs together are used; "
             "`train --from` adapts them.": len(self.labs) > 1 and video.lab not in self.labs,
         }
         return [note for note, applies in notes.items() if applies]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -54,7 +55,7 @@ class Fitted:
     members: list[MemberScore]
     score: float
     rare_acts: dict[str, int]
-    facts: dict[str, object]
+    facts: Mapping[str, Any]
     notes: list[str]
 
 
@@ -81,8 +82,8 @@ def fit_classifier(
     body = choose_body(videos, start_from.body if start_from else None)
     prepared = [_prepare(video, index, body) for index, video in enumerate(videos)]
     courses = _courses([one for each in prepared for one in each.examples], body, start_from)
-    known = [i for i, one in enumerate(prepared) if start_from and one.digest in start_from.digests]
-    split = split_videos(videos, folds or plan.folds, seed, known)
+    digests, known = [one.digest for one in prepared], start_from.digests if start_from else ()
+    split = split_videos(videos, digests, folds or plan.folds, seed, known)
     trained = train_members(plan, courses, split, seed, deadline, run)
     trials = [hold_trial(*each, videos, split) for each in zip(courses, trained, strict=True)]
     specialists = [_specialist(*each) for each in zip(courses, trained, trials, strict=True)]
@@ -206,7 +207,9 @@ def _notes(
                 f"The new model leaves out {listing(left)}, which these labels do not cover."
             )
         if new := sorted({m for course in courses for m in members if m not in course.earlier}):
-            notes.append(f"The starting model had no {listing(new)} for some of these acts.")
+            notes.append(
+                f"Trained from scratch, for want of a match in the starting model: {listing(new)}."
+            )
     return notes
 
 

@@ -102,7 +102,7 @@ def cut_clips(scenes: Sequence[Scene], frames: NDArray[np.number]) -> Clips:
 def tracked_frames(scene: Scene, body: Body) -> Flags:
     """Mark the frames in which there is enough of the animals to say what they do."""
     found = np.array([scene.tracks.seen[animal].max(axis=0) > 0.5 for animal in scene.animals])
-    lost = [_long_gaps(found.any(axis=0), scene)]
+    lost = [_long_gaps(found.max(axis=0), scene)]
     if len(scene.animals) == 2:
         gaps = np.concatenate([_long_gaps(marks, scene) for marks in found])
         lost.append(gaps[~_hidden_by_partner(gaps, scene, body)])
@@ -122,7 +122,7 @@ def _hidden_by_partner(gaps: Spans, scene: Scene, body: Body) -> Flags:
     inside = (gaps[:, 0] > 0) & (gaps[:, 1] < len(scene))
     if not inside.any():
         return inside
-    ends = scene.tracks.points.take((gaps - [1, 0]).ravel(), axis=-1, mode="clip")
+    ends = scene.tracks.points.take(np.ravel(gaps - np.array([1, 0])), axis=-1, mode="clip")
     centres, _ = fit_axis(ends[list(scene.animals)], body.place_array())
     touching = (np.abs(centres[0] - centres[1]) <= _TOUCHING).reshape(-1, 2).all(axis=1)
     return np.asarray(inside & touching & (spans.lengths(gaps) <= HIDDEN_S * RATE))

@@ -48,7 +48,8 @@ class Specialist:
     def predict(self, video: Video, tracks: Tracks, acts: list[Act], device: str) -> Decoded:
         """Blend the members for each scene, and decode."""
         unordered = [act for act in acts if self.names_no_actor(video, act)]
-        answers, tracked = {}, {}
+        answers: dict[Act, Floats] = {}
+        tracked = {}
         for names in sorted({act[:2] for act in [*acts, *map(reverse, unordered)]}):
             scene = make_scene(video, tracks, *names)
             rows = zip(self.layout.actions, self._blend(scene, device), strict=True)

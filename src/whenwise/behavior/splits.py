@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence, Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from whenwise.behavior.dataset import Video
 from whenwise.behavior.tracks import RATE, count_frames, to_model_rate
+from whenwise.core.errors import counted
 from whenwise.core.folds import assign_folds
 
 NEVER_HELD_OUT = -1
@@ -39,55 +40,63 @@ class Split:
         return allowed
 
 
-def split_videos(videos: Sequence[Video], count: int, seed: int, known: Collection[int]) -> Split:
-    """Deal scored videos to folds.
+def split_videos(
+    videos: Sequence[Video], digests: Sequence[str], count: int, seed: int, known: Collection[str]
+) -> Split:
+    """Deal scored videos to folds. Equal `digests` mark copies of one video, which stay together.
 
-    Those in `known` taught the model that training starts from. They would flatter the score, so
-    they are never held out, unless there are no others.
+    Digests in `known` taught the model that training starts from. Those videos would flatter the
+    score, so they are never held out, unless there are no others.
     """
-    notes = []
-    tested = [index for index in range(len(videos)) if index not in known]
-    if not tested:
-        tested = list(range(len(videos)))
-        notes.append(
-            "The starting model was trained on these same videos, so the score is too high for "
-            "the acts that it knew. Score a new video to test it."
-        )
-    elif known:
-        notes.append(f"{len(known)} videos taught the starting model, so the score omits them.")
+    tested, notes = _choose_tested(digests, known)
     folds = [np.full(count_frames(video), NEVER_HELD_OUT, dtype=np.int8) for video in videos]
-    if len(tested) == 1:
-        folds[tested[0]], gap = _blocks_of_time(videos[tested[0]], count)
+    copies = _link([{digests[index]} for index in tested])
+    if len(set(copies)) == 1:
+        blocks, gap = _blocks_of_time(videos[tested[0]], count)
+        for index in tested:  # a copy may have been given another frame rate
+            folds[index] = blocks[np.arange(len(folds[index])) * len(blocks) // len(folds[index])]
         notes.append(
             f"With one video to test on, the folds are blocks of time with a gap of "
             f"{gap / RATE:.2g} s. Expect a lower score on other videos and animals."
         )
-        return Split(tuple(folds), int(folds[tested[0]].max()) + 1, None, gap, tuple(notes))
-    groups, kept_whole = _linked_by_animals([videos[index] for index in tested]), "animal"
+        return Split(tuple(folds), int(blocks.max()) + 1, None, gap, tuple(notes))
+    groups = _link([{digests[index], *_identities(videos[index])} for index in tested])
     if len(set(groups)) == 1:
+        groups = copies
         notes.append(
             "Shared animals link all the videos, so folds keep only videos apart. Expect a lower "
             "score on other animals."
         )
-    if len(set(groups)) in (1, len(groups)):
-        groups, kept_whole = list(range(len(tested))), "video"
     dealt = assign_folds(groups, count, seed, [videos[index].lab for index in tested])
     for index, fold in zip(tested, dealt, strict=True):
         folds[index][:] = fold
+    kept_whole = "video" if groups == copies else "animal"
     return Split(tuple(folds), int(dealt.max()) + 1, kept_whole, 0, tuple(notes))
 
 
-def _linked_by_animals(videos: Sequence[Video]) -> list[int]:
-    """Give videos one number if they share an animal, directly or through other videos."""
-    groups = list(range(len(videos)))
-    first_seen: dict[tuple[str, str], int] = {}
-    for index, video in enumerate(videos):
-        for identity in sorted({known.identity or "" for known in video.details.values()} - {""}):
-            kept, merged = (
-                groups[first_seen.setdefault((video.lab, identity), index)],
-                groups[index],
-            )
-            groups = [kept if group == merged else group for group in groups]
+def _choose_tested(digests: Sequence[str], known: Collection[str]) -> tuple[list[int], list[str]]:
+    new = [index for index, digest in enumerate(digests) if digest not in known]
+    if not new:
+        return list(range(len(digests))), [
+            "The starting model was trained on these same videos, so the score is too high for "
+            "the acts that it knew. Score a new video to test it."
+        ]
+    if seen := len(digests) - len(new):
+        return new, [f"The score omits {counted(seen, 'video')} that taught the starting model."]
+    return new, []
+
+
+def _identities(video: Video) -> set[tuple[str, str]]:
+    return {(video.lab, known.identity) for known in video.details.values() if known.identity}
+
+
+def _link(keys: Sequence[Set[Hashable]]) -> list[int]:
+    """Give videos that share a key, directly or through others, the index of the first of them."""
+    groups = list(range(len(keys)))
+    first_seen: dict[Hashable, int] = {}
+    for index, own in enumerate(keys):
+        joined = {groups[first_seen.setdefault(key, index)] for key in own} | {index}
+        groups = [min(joined) if group in joined else group for group in groups]
     return groups
 
 

@@ -51,7 +51,7 @@ def count_frames(video: Video) -> int:
     return max(math.ceil(video.n_frames * RATE / video.fps), 2)
 
 
-def to_model_rate(values: NDArray[np.generic], video: Video) -> NDArray[np.inexact]:
+def to_model_rate(values: np.ndarray, video: Video) -> NDArray[np.inexact]:
     """Average a value for each video frame over each model frame; slower videos interpolate."""
     step = video.fps / RATE
     middle = (np.arange(count_frames(video)) + 0.5) * step

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -107,7 +107,7 @@ class Training(Agreement):
             f"{listing(f'{rate:g}' for rate in rates)} frames per second.",
             f"Where the tracker gave a confidence, points below {model.min_confidence:g} counted "
             f"as missing; gaps of up to {model.max_gap_s:g} s were bridged.",
-            *cast(list[str], self.fitted.facts["sentences"]),
+            *self.fitted.facts["sentences"],
             f"Out of fold, the mean over acts{' and labs' if len(labs) > 1 else ''} of frame-wise "
             f"F1 was {self.scores['mean_f1']:.3f}.",
             software_sentence(["LightGBM", *["torch"] * model.classifier.has_networks], model.seed),

@@ -86,14 +86,15 @@ class Trees:
 
     def to_files(self, prefix: str) -> Saved:
         """Save each booster as LightGBM text."""
-        names = [text and f"{prefix}_{number}.txt" for number, text in enumerate(self.boosters, 1)]
-        files = {name: text for name, text in zip(names, self.boosters, strict=True) if text}
+        texts = {f"{prefix}_{number}.txt": text for number, text in enumerate(self.boosters, 1)}
+        files = {name: text for name, text in texts.items() if text}
+        names = [name if name in files else None for name in texts]
         content = {"family": "trees", "files": names, "offsets": self.offsets, "flips": self.flips}
         if self.earlier:
             inner, more = self.earlier.to_files(f"{prefix}_earlier")
             content["earlier"] = inner | {"layout": self.earlier.layout.to_plain()}
             files |= more
-        return content, {str(name): text for name, text in files.items()}
+        return content, files
 
     @classmethod
     def from_files(
@@ -204,9 +205,13 @@ def _sample_rows(
     for batch in np.array_split(chosen, math.ceil(len(chosen) / 8)):
         windows = sampler.cut(batch, random)
         tables.append(_tabulate(windows.features, windows.details, columns))
-        for kept, values in ((labels, windows.labels), (masks, windows.mask)):
-            kept.append(np.concatenate(values[..., _MARGIN:-_MARGIN:_EVERY].swapaxes(1, 2)) > 0.5)
+        labels.append(_flags_by_row(windows.labels))
+        masks.append(_flags_by_row(windows.mask))
     return np.concatenate(tables), np.concatenate(labels), np.concatenate(masks)
+
+
+def _flags_by_row(values: Floats) -> NDArray[np.bool_]:
+    return np.concatenate(values[..., _MARGIN:-_MARGIN:_EVERY].swapaxes(1, 2)) > 0.5
 
 
 def _thin(

@@ -31,6 +31,7 @@ _LOWEST_THRESHOLD = 0.03
 _SMOOTHING_S = (0.0, 0.2, 0.4, 0.8)
 _TIDYING_S = (0.0, 0.2, 0.4, 0.8)
 _TIDYING_COST = 0.003  # the F1 that may be given up for fewer, whole bouts
+_SHORT_BOUTS = 10  # percentile of the labelled lengths; no bout as long as that is dropped
 _PRIOR_BOUTS = 5  # the fallback threshold weighs as much as this many labelled bouts
 _OVERLAP_SHARE = 0.15  # of an act's frames; less is taken for slips at the edges of bouts
 _MUTUAL_SHARE = 0.05
@@ -194,8 +195,9 @@ def _tidying(marked: Flags, truth: Flags) -> tuple[float, float]:
     Of the choices that cost next to no F1, it takes the one that best matches the count of bouts.
     """
     labelled = spans.of_mask(truth)
+    usual_s = float(np.percentile(spans.lengths(labelled), _SHORT_BOUTS)) / _RATE
     scores, miscounts = {}, {}
-    for choice in product(_TIDYING_S, repeat=2):
+    for choice in product(_TIDYING_S, [min(s, round(usual_s, 2)) for s in _TIDYING_S]):
         found = tidy(marked, choice[0] * _RATE, choice[1] * _RATE)
         frames = spans.lengths(found).sum() + spans.lengths(labelled).sum()
         scores[choice] = 2 * spans.covered(found, labelled).sum() / frames
