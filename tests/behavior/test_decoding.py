@@ -107,9 +107,11 @@ def test_only_noisy_probabilities_are_smoothed():
 
 
 def test_no_bout_as_long_as_the_labelled_ones_is_dropped():
-    brief = np.arange(6000) % 100 < 3
-    stray = replace(evidence(brief | (np.arange(6000) % 100 == 50)), truth=brief)
-    assert 0.1 < learn_decoder([stray], ALONE, {}).pooled["sniff"].shortest_s <= 0.3
+    frames = np.arange(6000)
+    truth = np.where(frames < 1000, frames % 100 < 3, TRUTH)
+    found = np.where(frames < 1000, truth, truth | (abs(frames % 100 - 60) < 3))
+    rule = learn_decoder([replace(evidence(found), truth=truth)], ALONE, {}).pooled["sniff"]
+    assert rule.shortest_s <= 0.3  # though 0.8 would rid it of all the false bouts
 
 
 def test_overlaps_and_mutual_acts_are_read_from_the_labels():
