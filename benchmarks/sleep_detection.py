@@ -15,16 +15,16 @@ from benchmarks.harness import DATA, WORK, fresh, record, whenwise
 from benchmarks.peers import hdcza
 from whenwise import sleep
 from whenwise.core.options import AS_WRITTEN
-from whenwise.sleep import builtin
-from whenwise.sleep.choosing import judge_periods
 from whenwise.sleep.detection import Guesses
-from whenwise.sleep.fitting import fit_detector
-from whenwise.sleep.inputs import find_sources, read_source
-from whenwise.sleep.label_tables import read_labels
+from whenwise.sleep.method import builtin
+from whenwise.sleep.method.choosing import judge_periods
+from whenwise.sleep.method.fitting import fit_detector
 from whenwise.sleep.metrics import event_ap, match_series
+from whenwise.sleep.reading.inputs import find_sources, read_source
+from whenwise.sleep.reading.label_tables import read_labels
+from whenwise.sleep.reading.zones import Zones
 from whenwise.sleep.series import EVENTS
 from whenwise.sleep.simulate import Study, simulate, simulate_person
-from whenwise.sleep.zones import Zones
 
 SLEEP = DATA / "sleep"
 BUILTIN_TARGETS = {"child": 0.65, "psg_nights": 0.40, "diary_weeks": 0.30}

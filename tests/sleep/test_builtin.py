@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from whenwise.sleep import builtin
-from whenwise.sleep.choosing import judge_periods
+from whenwise.sleep.method import builtin
+from whenwise.sleep.method.choosing import judge_periods
+from whenwise.sleep.method.signals import coarsen
 from whenwise.sleep.metrics import event_ap, match_series
 from whenwise.sleep.series import Series
-from whenwise.sleep.signals import coarsen
 from whenwise.sleep.simulate import Study, simulate, simulate_person
 
 COUNTS = Study(kind="counts", epoch_s=60)
@@ -214,7 +214,8 @@ def test_any_recording_gives_a_consistent_answer(spells, epoch_s, signal):
 
 def test_it_loads_neither_torch_nor_lightgbm():
     program = (
-        "import sys; from whenwise.sleep import builtin, simulate;"
+        "import sys; from whenwise.sleep import simulate;"
+        "from whenwise.sleep.method import builtin;"
         "builtin.detect(simulate.simulate_person(0, simulate.Study(days=1)).series);"
         "sys.exit(bool({'torch', 'lightgbm'} & set(sys.modules)))"
     )

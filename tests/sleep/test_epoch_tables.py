@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from whenwise import InputError, Notation, sleep
-from whenwise.sleep import inputs
-from whenwise.sleep.epoch_tables import to_series
-from whenwise.sleep.labels import epoch_of_step
-from whenwise.sleep.zones import Zones
+from whenwise.sleep.reading import inputs
+from whenwise.sleep.reading.epoch_tables import to_series
+from whenwise.sleep.reading.labels import epoch_of_step
+from whenwise.sleep.reading.zones import Zones
 
 START = np.datetime64("2024-05-06T23:58:00", "ms")
 

@@ -7,8 +7,8 @@ import pytest
 
 from tests.sleep.studies import blank, sleeper
 from whenwise import sleep
-from whenwise.sleep.agreement import agreement_scores, compare
 from whenwise.sleep.detection import Guesses
+from whenwise.sleep.outputs.agreement import agreement_scores, compare
 from whenwise.sleep.series import EVENTS, LabelledNight, Labels
 
 TRUTH = np.array([[660, 1140], [2100, 2580], [3540, 4020]])

@@ -10,11 +10,11 @@ from whenwise.core.errors import InputError
 from whenwise.core.options import Deadline
 from whenwise.core.run import Run
 from whenwise.core.windows import runs
-from whenwise.sleep.detector import Detector
-from whenwise.sleep.fitting import fit_detector
+from whenwise.sleep.method.detector import Detector
+from whenwise.sleep.method.fitting import fit_detector
+from whenwise.sleep.method.signals import coarsen
 from whenwise.sleep.metrics import event_ap, match_series
 from whenwise.sleep.series import EVENTS, LabelledNight, Labels
-from whenwise.sleep.signals import coarsen
 from whenwise.sleep.simulate import Study, simulate, simulate_person
 
 COUNTS = Study(kind="counts", epoch_s=60)
@@ -84,7 +84,7 @@ def test_correction_brings_candidates_nearer_to_the_labels():
 
 def test_a_persons_own_labels_do_not_reach_their_out_of_fold_claims(people, monkeypatch):
     # With no trick to choose and one member, the other folds' scores play no part.
-    monkeypatch.setattr("whenwise.sleep.choosing.TRICKS", ())
+    monkeypatch.setattr("whenwise.sleep.method.choosing.TRICKS", ())
     labels = [one.labels for one in people[:4]]
     for method in ("boosted", "unet"):
         first = fit(people[:4], labels, method=method)
@@ -184,7 +184,7 @@ def test_a_deadline_already_past_still_gives_a_usable_model(people, method):
 
 def test_thinning_the_hopeless_candidates_of_a_large_study_costs_no_accuracy(people, monkeypatch):
     whole = fit(people, method="boosted")
-    monkeypatch.setattr("whenwise.sleep.boosted.THIN_FROM_LABELS", 0)
+    monkeypatch.setattr("whenwise.sleep.method.boosted.THIN_FROM_LABELS", 0)
     thinned = fit(people, method="boosted")
     assert thinned.detector.to_files() != whole.detector.to_files()
     assert thinned.scores["event_ap"] == pytest.approx(whole.scores["event_ap"], abs=0.03)

@@ -5,10 +5,10 @@ import pytest
 
 from tests.sleep.studies import at, blank, sleeper
 from whenwise import InputError, Notation
-from whenwise.sleep.epoch_tables import to_series
-from whenwise.sleep.label_tables import read_labels
+from whenwise.sleep.reading.epoch_tables import to_series
+from whenwise.sleep.reading.label_tables import read_labels
+from whenwise.sleep.reading.zones import Zones
 from whenwise.sleep.series import LabelledNight
-from whenwise.sleep.zones import Zones
 
 SERIES = blank("2024-05-13T12:00", hours=96)
 # One night before midnight, one after it, one without its onset and one left empty.

@@ -7,16 +7,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from whenwise.sleep import boosted, channels, features
-from whenwise.sleep.candidates import find_candidates
-from whenwise.sleep.decode import Priors, keep_apart, nudge, weigh
 from whenwise.sleep.detection import Guesses
-from whenwise.sleep.evidence import gather
-from whenwise.sleep.members import Claim, Truth
+from whenwise.sleep.method import boosted, channels, features
+from whenwise.sleep.method.candidates import find_candidates
+from whenwise.sleep.method.decode import Priors, keep_apart, nudge, weigh
+from whenwise.sleep.method.evidence import gather
+from whenwise.sleep.method.members import Claim, Truth
+from whenwise.sleep.method.picking import WEAKEST_GUESS, by_expected_gain, by_peaks
+from whenwise.sleep.method.signals import Grid, bell, smooth
 from whenwise.sleep.metrics import TOLERANCES_MIN
-from whenwise.sleep.picking import WEAKEST_GUESS, by_expected_gain, by_peaks
 from whenwise.sleep.series import EVENTS, LabelledNight, Labels
-from whenwise.sleep.signals import Grid, bell, smooth
 from whenwise.sleep.simulate import Study, simulate_person
 
 

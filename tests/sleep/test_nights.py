@@ -3,9 +3,9 @@ import pytest
 
 from tests.sleep.studies import at, blank, period
 from whenwise.sleep.detection import Detection, Period
-from whenwise.sleep.nights import find_nights
-from whenwise.sleep.recordings import recording_row
-from whenwise.sleep.tables import naps_table, nights_table
+from whenwise.sleep.outputs.nights import find_nights
+from whenwise.sleep.outputs.recordings import recording_row
+from whenwise.sleep.outputs.tables import naps_table, nights_table
 
 USUAL = [("06T23:00", "07T07:00"), ("08T23:00", "09T07:00")]
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.sleep.studies import blank
-from whenwise.sleep.rhythm import rhythm_measures
+from whenwise.sleep.outputs.rhythm import rhythm_measures
 
 
 def measure(hourly, asleep=None, worn=None):

@@ -7,8 +7,8 @@ import pytest
 
 from tests.sleep.studies import sleeper
 from whenwise import InputError, sleep
-from whenwise.sleep import shelf
 from whenwise.sleep.demonstration import diary, epoch_table
+from whenwise.sleep.reading import shelf
 from whenwise.sleep.simulate import Study, simulate
 
 QUICK = {"method": "boosted", "preset": "fast", "folds": 2, "jobs": 1}

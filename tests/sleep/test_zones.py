@@ -5,7 +5,7 @@ import pytest
 
 from tests.sleep.studies import blank, minutes_between, sleeper
 from whenwise import InputError, sleep
-from whenwise.sleep.zones import Zones
+from whenwise.sleep.reading.zones import Zones
 
 
 @pytest.mark.parametrize(

@@ -15,15 +15,15 @@ from whenwise.core.result import Check
 from whenwise.core.run import open_run
 from whenwise.core.tables import TableSource
 from whenwise.sleep.clock import DAY_S
-from whenwise.sleep.dating import refuse_misdated, votes_for_a_day_earlier
-from whenwise.sleep.inputs import Batch, Recording, Recordings, find_sources
-from whenwise.sleep.label_tables import read_labels
-from whenwise.sleep.labels import LabelSheet
-from whenwise.sleep.nights import too_short
-from whenwise.sleep.recordings import describe, recordings_table
-from whenwise.sleep.report import clock_sentence
-from whenwise.sleep.tables import Row
-from whenwise.sleep.zones import Zones
+from whenwise.sleep.outputs.nights import too_short
+from whenwise.sleep.outputs.recordings import describe, recordings_table
+from whenwise.sleep.outputs.report import clock_sentence
+from whenwise.sleep.outputs.tables import Row
+from whenwise.sleep.reading.dating import refuse_misdated, votes_for_a_day_earlier
+from whenwise.sleep.reading.inputs import Batch, Recording, Recordings, find_sources
+from whenwise.sleep.reading.label_tables import read_labels
+from whenwise.sleep.reading.labels import LabelSheet
+from whenwise.sleep.reading.zones import Zones
 
 NOTABLE_MISSING_SHARE = 0.1
 RECORDING_COLUMNS = ("start", "end", "days", "epoch_s", "signals", "missing_min", "labelled_nights")

@@ -21,15 +21,15 @@ from whenwise.core.report import Page
 from whenwise.core.result import Result, Summary
 from whenwise.core.run import open_run
 from whenwise.core.tables import TableSource, read_table
-from whenwise.sleep import plots, score_report
-from whenwise.sleep.actogram import Actogram, make_actogram
-from whenwise.sleep.agreement import Comparison, agreement_scores, compare
-from whenwise.sleep.dating import refuse_misdated, votes_for_a_day_earlier
 from whenwise.sleep.detection import Guesses
-from whenwise.sleep.epoch_files import read_epochs_file
-from whenwise.sleep.label_tables import read_labels
-from whenwise.sleep.labels import Marks, epoch_of_step
+from whenwise.sleep.outputs import plots, score_report
+from whenwise.sleep.outputs.actogram import Actogram, make_actogram
+from whenwise.sleep.outputs.agreement import Comparison, agreement_scores, compare
+from whenwise.sleep.outputs.epoch_files import read_epochs_file
 from whenwise.sleep.prediction import Prediction
+from whenwise.sleep.reading.dating import refuse_misdated, votes_for_a_day_earlier
+from whenwise.sleep.reading.label_tables import read_labels
+from whenwise.sleep.reading.labels import Marks, epoch_of_step
 from whenwise.sleep.series import EVENTS, Indices, Series
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ from whenwise.core.files import PathLike
 from whenwise.core.options import AS_WRITTEN, Notation
 from whenwise.core.output import publish
 from whenwise.core.store import open_model, save_model
-from whenwise.sleep.detector import Detector
-from whenwise.sleep.inputs import Recordings
+from whenwise.sleep.method.detector import Detector
+from whenwise.sleep.reading.inputs import Recordings
 from whenwise.sleep.series import UNITS
 
 if TYPE_CHECKING:

@@ -18,17 +18,18 @@ from whenwise.core.options import AS_WRITTEN, Device, Notation
 from whenwise.core.report import Page
 from whenwise.core.result import Result, Summary
 from whenwise.core.run import open_run
-from whenwise.sleep import builtin, plots, report
-from whenwise.sleep.actogram import Actogram, make_actogram
 from whenwise.sleep.detection import Detection, Guesses
-from whenwise.sleep.epoch_files import epochs_file, renamed
-from whenwise.sleep.inputs import Batch, Recording, Recordings, distinct_id, find_sources
+from whenwise.sleep.method import builtin
 from whenwise.sleep.model import Model, load
-from whenwise.sleep.nights import ends, find_nights, main_sleeps, too_short
-from whenwise.sleep.recordings import recording_row, recordings_table
+from whenwise.sleep.outputs import plots, report
+from whenwise.sleep.outputs.actogram import Actogram, make_actogram
+from whenwise.sleep.outputs.epoch_files import epochs_file, renamed
+from whenwise.sleep.outputs.nights import ends, find_nights, main_sleeps, too_short
+from whenwise.sleep.outputs.recordings import recording_row, recordings_table
+from whenwise.sleep.outputs.tables import Row, events_table, naps_table, nights_table, numbered
+from whenwise.sleep.reading.inputs import Batch, Recording, Recordings, distinct_id, find_sources
+from whenwise.sleep.reading.zones import Zones
 from whenwise.sleep.series import EVENTS, Series
-from whenwise.sleep.tables import Row, events_table, naps_table, nights_table, numbered
-from whenwise.sleep.zones import Zones
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

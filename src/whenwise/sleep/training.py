@@ -26,22 +26,22 @@ from whenwise.core.report import Page, Section, software_sentence
 from whenwise.core.result import Summary
 from whenwise.core.run import Run, open_run
 from whenwise.core.tables import TableSource
-from whenwise.sleep import score_report
-from whenwise.sleep.actogram import make_actogram
-from whenwise.sleep.agreement import agreement_scores, compare
-from whenwise.sleep.dating import refuse_misdated, votes_for_a_day_earlier
 from whenwise.sleep.evaluation import Evaluation
-from whenwise.sleep.fitting import Fitted, Method, fit_detector
-from whenwise.sleep.inputs import Batch, Recording, Recordings, Source, find_sources
-from whenwise.sleep.label_tables import read_labels
-from whenwise.sleep.labels import LabelSheet
+from whenwise.sleep.method.fitting import Fitted, Method, fit_detector
+from whenwise.sleep.method.signals import cover
 from whenwise.sleep.model import Model
-from whenwise.sleep.nights import ends, find_nights, main_sleeps
+from whenwise.sleep.outputs import score_report
+from whenwise.sleep.outputs.actogram import make_actogram
+from whenwise.sleep.outputs.agreement import agreement_scores, compare
+from whenwise.sleep.outputs.nights import ends, find_nights, main_sleeps
+from whenwise.sleep.outputs.tables import events_table, numbered
+from whenwise.sleep.reading.dating import refuse_misdated, votes_for_a_day_earlier
+from whenwise.sleep.reading.inputs import Batch, Recording, Recordings, Source, find_sources
+from whenwise.sleep.reading.label_tables import read_labels
+from whenwise.sleep.reading.labels import LabelSheet
+from whenwise.sleep.reading.shelf import Shelf
+from whenwise.sleep.reading.zones import Zones
 from whenwise.sleep.series import Labels, Series
-from whenwise.sleep.shelf import Shelf
-from whenwise.sleep.signals import cover
-from whenwise.sleep.tables import events_table, numbered
-from whenwise.sleep.zones import Zones
 
 DEFAULT_FOLDS = 5
 LIBRARIES = {"tuned": "NumPy", "boosted": "LightGBM", "unet": "torch"}

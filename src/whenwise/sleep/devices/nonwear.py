@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from whenwise.core.windows import runs
 from whenwise.sleep.devices.calibration import STILL_SD_G
-from whenwise.sleep.signals import cover
+from whenwise.sleep.method.signals import cover
 
 Floats = NDArray[np.float32]
 Mask = NDArray[np.bool_]

@@ -1,0 +1,1 @@
+"""Finding sleep: the built-in detector, the trained members, and their blend."""

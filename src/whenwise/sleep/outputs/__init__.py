@@ -1,0 +1,1 @@
+"""From sleep periods to nights, measures, tables and reports."""

@@ -1,0 +1,1 @@
+"""Epoch tables, labels and time zones, from the user's files to `Series` and `Labels`."""
