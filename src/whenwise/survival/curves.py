@@ -20,7 +20,7 @@ RISK_KNOTS = (0.05, 0.25, 0.5, 0.75, 0.95)  # quantiles of the risk
 RISK_BINS = 100
 TIME_KNOTS = 5
 # Inverse prior variances of the difference between neighbouring slopes.
-SMOOTH_IN_TIME, SMOOTH_IN_RISK, SMALL_SLOPES = 5.0, 30.0, 0.02
+SMOOTH_IN_TIME, SMOOTH_IN_RISK, SMALL_SLOPES = 5.0, 10.0, 0.02
 LOG_HAZARD_RANGE = (-25.0, 5.0)
 BLOCK_ROWS = 50_000
 
