@@ -10,8 +10,8 @@ from whenwise.core.options import NO_DEADLINE
 from whenwise.core.run import Run
 from whenwise.survival import Training
 from whenwise.survival.cohort import Floats
-from whenwise.survival.fitting import blend_out_of_fold
-from whenwise.survival.member import Output
+from whenwise.survival.method.fitting import blend_out_of_fold
+from whenwise.survival.method.member import Output
 
 NETWORKS = ("mlp", "tabm", "odst")
 

@@ -11,7 +11,7 @@ from unittest.mock import patch
 import numpy as np
 
 from whenwise import survival
-from whenwise.survival.portfolio import portfolio
+from whenwise.survival.method.portfolio import portfolio
 from whenwise.survival.simulate import simulate
 
 FOLDER = Path(__file__).parents[1] / "saved_models" / "survival"
@@ -33,8 +33,10 @@ def main():
     members = [shrunk(m) for m in portfolio("best", np.arange(999) % 2 == 0) if m.name in NAMES]
     table = simulate(600).table.select(*COLUMNS, "months", "died")
     with (
-        patch("whenwise.survival.fitting.portfolio", return_value=members),
-        patch("whenwise.survival.weighting.MIN_SPLIT_GAIN", -1),  # so that A and B are saved too
+        patch("whenwise.survival.method.fitting.portfolio", return_value=members),
+        patch(
+            "whenwise.survival.method.weighting.MIN_SPLIT_GAIN", -1
+        ),  # so that A and B are saved too
     ):
         model = survival.train(
             table, time="months", event="died", id="patient_id", folds=2, jobs=1

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from whenwise.survival.curves import fit_curves
+from whenwise.survival.method.curves import fit_curves
 from whenwise.survival.metrics import kaplan_meier
 
 

@@ -3,9 +3,14 @@ import polars as pl
 import pytest
 
 from whenwise.core.errors import InputError
-from whenwise.survival.encode import Encoder, level_means, with_level_means, with_others_means
-from whenwise.survival.networks import network_inputs
-from whenwise.survival.recipes import apply_recipe, hidden_from_networks
+from whenwise.survival.method.encode import (
+    Encoder,
+    level_means,
+    with_level_means,
+    with_others_means,
+)
+from whenwise.survival.method.networks import network_inputs
+from whenwise.survival.method.recipes import apply_recipe, hidden_from_networks
 
 RANDOM = np.random.default_rng(0)
 TABLE = pl.DataFrame(

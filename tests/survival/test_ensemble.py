@@ -8,8 +8,8 @@ import pytest
 from whenwise.core.errors import InputError
 from whenwise.core.options import Deadline
 from whenwise.survival.cohort import Cohort
-from whenwise.survival.ensemble import Ensemble
-from whenwise.survival.fitting import fit_ensemble
+from whenwise.survival.method.ensemble import Ensemble
+from whenwise.survival.method.fitting import fit_ensemble
 from whenwise.survival.metrics import concordance
 from whenwise.survival.simulate import simulate
 

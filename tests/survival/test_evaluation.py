@@ -7,7 +7,7 @@ import pytest
 from tests.survival.tables import patients, trained
 from whenwise import survival
 from whenwise.core.errors import InputError
-from whenwise.survival.matching import match_by_id
+from whenwise.survival.reading.matching import match_by_id
 
 NEW = patients(300, seed=1)
 SHUFFLED = NEW.sample(300, shuffle=True, seed=0)

@@ -9,16 +9,16 @@ from scipy.optimize import minimize
 
 from whenwise.core.options import NO_DEADLINE, Deadline
 from whenwise.learners.network import weights_to_bytes
-from whenwise.survival import search
-from whenwise.survival.architectures import ObliviousTrees, build, sparsemax
 from whenwise.survival.cohort import Cohort
-from whenwise.survival.cox_training import fit_cox
-from whenwise.survival.crossfitting import fit_model
-from whenwise.survival.encode import Encoder
-from whenwise.survival.fold import Training
-from whenwise.survival.forward import FORWARD
+from whenwise.survival.method import search
+from whenwise.survival.method.architectures import ObliviousTrees, build, sparsemax
+from whenwise.survival.method.cox_training import fit_cox
+from whenwise.survival.method.crossfitting import fit_model
+from whenwise.survival.method.encode import Encoder
+from whenwise.survival.method.fold import Training
+from whenwise.survival.method.forward import FORWARD
+from whenwise.survival.method.portfolio import portfolio
 from whenwise.survival.metrics import concordance
-from whenwise.survival.portfolio import portfolio
 
 MEMBERS = {member.name: member for member in portfolio("best", np.arange(6000) % 2 == 0)}
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from whenwise.survival import metrics
 from whenwise.survival.cohort import Cohort
-from whenwise.survival.scores import Timescale, score
+from whenwise.survival.outputs.scores import Timescale, score
 from whenwise.survival.simulate import simulate
 
 TIMES = np.array([2.0, 5, 8, 12])

@@ -11,7 +11,7 @@ from tests.survival.tables import OUTCOME, patients, trained
 from whenwise import survival
 from whenwise.core.errors import InputError
 from whenwise.survival import prediction
-from whenwise.survival.features import respell
+from whenwise.survival.reading.features import respell
 from whenwise.survival.simulate import simulate
 
 NEW = patients(300, seed=1)

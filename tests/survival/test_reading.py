@@ -6,9 +6,9 @@ from tests.survival.tables import FLAGS, OUTCOME, patients, read_as
 from whenwise import survival
 from whenwise.core.errors import InputError
 from whenwise.core.options import AS_WRITTEN, Notation
-from whenwise.survival.fitting import make_folds
-from whenwise.survival.outcomes import Roles, event_codes
-from whenwise.survival.study import Choices, read_study
+from whenwise.survival.method.fitting import make_folds
+from whenwise.survival.reading.outcomes import Roles, event_codes
+from whenwise.survival.reading.study import Choices, read_study
 
 ROW = pl.int_range(pl.len())
 EVENT = patients()["died"].to_numpy() == 1

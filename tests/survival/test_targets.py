@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from whenwise.survival import targets
-from whenwise.survival.blend import Split, expit
-from whenwise.survival.member import Target
+from whenwise.survival.method import targets
+from whenwise.survival.method.blend import Split, expit
+from whenwise.survival.method.member import Target
 
 TIME = np.array([1.0, 2, 3, 4, 5, 6, 7, 8, 9, 10])
 EVENT = np.array([1, 1, 0, 1, 1, 0, 0, 1, 0, 0], bool)

@@ -3,12 +3,12 @@ import pytest
 
 from whenwise.core.options import NO_DEADLINE
 from whenwise.core.run import Run
-from whenwise.survival.blend import expit
 from whenwise.survival.cohort import Cohort
-from whenwise.survival.fitting import blend_out_of_fold
-from whenwise.survival.member import Output
+from whenwise.survival.method.blend import expit
+from whenwise.survival.method.fitting import blend_out_of_fold
+from whenwise.survival.method.member import Output
+from whenwise.survival.method.weighting import choose_blend
 from whenwise.survival.metrics import concordance
-from whenwise.survival.weighting import choose_blend
 
 
 def weight_of_the_better_member(rows):

@@ -7,8 +7,14 @@ from whenwise.core.errors import InputError, counted
 from whenwise.core.options import AS_WRITTEN, Notation
 from whenwise.core.result import Check
 from whenwise.core.tables import TableSource, describe
-from whenwise.survival.outcomes import Codes, Roles, event_codes
-from whenwise.survival.study import Choices, Names, choose_predictors, read_columns, read_study
+from whenwise.survival.reading.outcomes import Codes, Roles, event_codes
+from whenwise.survival.reading.study import (
+    Choices,
+    Names,
+    choose_predictors,
+    read_columns,
+    read_study,
+)
 
 
 def check(

@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from whenwise.core.errors import InputError
 from whenwise.core.options import Preset
 from whenwise.survival.cohort import Floats
+from whenwise.survival.method.recipes import Recipe
 from whenwise.survival.metrics import concordance
 from whenwise.survival.model import Model
-from whenwise.survival.recipes import Recipe
-from whenwise.survival.study import Names
+from whenwise.survival.reading.study import Names
 from whenwise.survival.training import train
 
 _TIME, _EVENT = "y (time)", "y (event)"

@@ -20,10 +20,13 @@ from whenwise.core.result import Summary
 from whenwise.core.run import open_run
 from whenwise.core.tables import TableSource, describe, read_table
 from whenwise.survival.cohort import Cohort, Floats, Integers
-from whenwise.survival.identifiers import names_patients
-from whenwise.survival.matching import ROW, check_same_order, is_key, match_by_id
 from whenwise.survival.model import Times, check_times
-from whenwise.survival.outcomes import (
+from whenwise.survival.outputs.report import Assessed, Assessment
+from whenwise.survival.outputs.scores import Curves, Scores, Timescale, score, usual_horizons
+from whenwise.survival.prediction import CURVES_NAME, PREDICTIONS_NAME, RECORD_NAME, Prediction
+from whenwise.survival.reading.identifiers import names_patients
+from whenwise.survival.reading.matching import ROW, check_same_order, is_key, match_by_id
+from whenwise.survival.reading.outcomes import (
     Codes,
     Roles,
     event_codes,
@@ -33,9 +36,6 @@ from whenwise.survival.outcomes import (
     read_subgroups,
     read_time,
 )
-from whenwise.survival.prediction import CURVES_NAME, PREDICTIONS_NAME, RECORD_NAME, Prediction
-from whenwise.survival.report import Assessed, Assessment
-from whenwise.survival.scores import Curves, Scores, Timescale, score, usual_horizons
 
 
 @dataclass(repr=False)

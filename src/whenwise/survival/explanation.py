@@ -16,10 +16,10 @@ from whenwise.core.report import Block, Page, Plot, Section, Table
 from whenwise.core.result import Result, Summary
 from whenwise.core.run import open_run
 from whenwise.core.tables import TableSource
-from whenwise.survival import attribution, plots
-from whenwise.survival.attribution import Chance, Effect
-from whenwise.survival.features import Feature
 from whenwise.survival.model import Model, Patients, check_times, load
+from whenwise.survival.outputs import attribution, plots
+from whenwise.survival.outputs.attribution import Chance, Effect
+from whenwise.survival.reading.features import Feature
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -17,10 +17,10 @@ from whenwise.core.output import publish
 from whenwise.core.store import open_model, save_model
 from whenwise.core.tables import TableSource, describe, read_table
 from whenwise.survival.cohort import Floats
-from whenwise.survival.ensemble import Ensemble
-from whenwise.survival.features import Feature, conform
-from whenwise.survival.matching import key_columns
-from whenwise.survival.outcomes import Roles
+from whenwise.survival.method.ensemble import Ensemble
+from whenwise.survival.reading.features import Feature, conform
+from whenwise.survival.reading.matching import key_columns
+from whenwise.survival.reading.outcomes import Roles
 
 Times = float | Iterable[float]
 

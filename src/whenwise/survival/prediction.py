@@ -19,12 +19,12 @@ from whenwise.core.report import Page, Plot, Section, Table
 from whenwise.core.result import Result, Summary
 from whenwise.core.run import Run, open_run
 from whenwise.core.tables import TableSource
-from whenwise.survival import plots
 from whenwise.survival.cohort import Floats
-from whenwise.survival.features import differences, unify_case
-from whenwise.survival.identifiers import names_patients
-from whenwise.survival.matching import fingerprints, is_key, table_fingerprint
 from whenwise.survival.model import Model, Patients, Times, check_times, load
+from whenwise.survival.outputs import plots
+from whenwise.survival.reading.features import differences, unify_case
+from whenwise.survival.reading.identifiers import names_patients
+from whenwise.survival.reading.matching import fingerprints, is_key, table_fingerprint
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -26,18 +26,18 @@ from whenwise.core.report import Block, Page, Plot, Section, Table, software_sen
 from whenwise.core.result import Summary
 from whenwise.core.run import open_run
 from whenwise.core.tables import TableSource
-from whenwise.survival import plots
-from whenwise.survival.bootstrap import crossfit_widening
 from whenwise.survival.cohort import Cohort
 from whenwise.survival.explanation import Overview
-from whenwise.survival.fitting import Fitted, fit_ensemble
-from whenwise.survival.matching import table_fingerprint
+from whenwise.survival.method.fitting import Fitted, fit_ensemble
+from whenwise.survival.method.recipes import Recipe
 from whenwise.survival.model import Model, Times, check_times, survival_columns
-from whenwise.survival.outcomes import Codes, Roles, event_codes
-from whenwise.survival.recipes import Recipe
-from whenwise.survival.report import Assessed, Assessment, with_interval
-from whenwise.survival.scores import Scores, Timescale, score, usual_horizons
-from whenwise.survival.study import Choices, Names, Study, read_study
+from whenwise.survival.outputs import plots
+from whenwise.survival.outputs.bootstrap import crossfit_widening
+from whenwise.survival.outputs.report import Assessed, Assessment, with_interval
+from whenwise.survival.outputs.scores import Scores, Timescale, score, usual_horizons
+from whenwise.survival.reading.matching import table_fingerprint
+from whenwise.survival.reading.outcomes import Codes, Roles, event_codes
+from whenwise.survival.reading.study import Choices, Names, Study, read_study
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -13,11 +13,11 @@ import numpy as np
 
 from whenwise.core.options import NO_DEADLINE, Deadline
 from whenwise.core.selection import greedy_weights
-from whenwise.survival.blend import Blend, Scores, Split, Weights, expit, weighted_sum
 from whenwise.survival.cohort import Flags, Floats, Integers
-from whenwise.survival.member import Output, Pool
+from whenwise.survival.method.blend import Blend, Scores, Split, Weights, expit, weighted_sum
+from whenwise.survival.method.member import Output, Pool
+from whenwise.survival.method.targets import early_events
 from whenwise.survival.metrics import Concordance
-from whenwise.survival.targets import early_events
 
 ROUNDS = 10
 LAST_ROUNDS = 30  # between the two blends, where a round costs little

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from whenwise.survival.cohort import Floats
-from whenwise.survival.encode import Encoder, Matrix
+from whenwise.survival.method.encode import Encoder, Matrix
 
 Learner = Literal["cox", "lightgbm", "xgboost", "catboost", "tabm", "mlp", "odst"]
 Pool = Literal["direct", "A", "B"]

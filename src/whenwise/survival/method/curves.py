@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from whenwise.survival.cohort import Flags, Floats
-from whenwise.survival.encode import MIN_SHARED
+from whenwise.survival.method.encode import MIN_SHARED
 
 MAX_INTERVALS = 98
 RISK_KNOTS = (0.05, 0.25, 0.5, 0.75, 0.95)  # quantiles of the risk

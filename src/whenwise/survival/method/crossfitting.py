@@ -11,14 +11,14 @@ import numpy as np
 from whenwise.core.folds import out_of_fold
 from whenwise.core.options import Deadline
 from whenwise.core.run import Run
-from whenwise.survival.boosting import fit_trees
 from whenwise.survival.cohort import Cohort, Floats, Integers
-from whenwise.survival.cox_training import fit_cox
-from whenwise.survival.encode import Encoder
-from whenwise.survival.ensemble import FittedMember
-from whenwise.survival.fold import Training
-from whenwise.survival.member import NETWORKS, Member, Model
-from whenwise.survival.search import fit_searched
+from whenwise.survival.method.boosting import fit_trees
+from whenwise.survival.method.cox_training import fit_cox
+from whenwise.survival.method.encode import Encoder
+from whenwise.survival.method.ensemble import FittedMember
+from whenwise.survival.method.fold import Training
+from whenwise.survival.method.member import NETWORKS, Member, Model
+from whenwise.survival.method.search import fit_searched
 
 CENTRING_ROWS = 1000
 SEEDS_PER_FOLD = 100
@@ -134,7 +134,7 @@ def fit_model(member: Member, training: Training, device: str, deadline: Deadlin
     if member.learner == "cox":
         return fit_cox(training, member.settings["splines"], deadline)
     if member.learner in NETWORKS:
-        from whenwise.survival.network_training import fit_networks
+        from whenwise.survival.method.network_training import fit_networks
 
         return fit_networks(member, training, device, deadline)
     fit = fit_searched if member.target.kind == "searched" else fit_trees

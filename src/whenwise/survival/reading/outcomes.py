@@ -11,8 +11,8 @@ from whenwise.core.cells import numbers
 from whenwise.core.dates import SECONDS_PER_DAY
 from whenwise.core.errors import InputError, counted, listing
 from whenwise.survival.cohort import Flags, Floats, Integers
-from whenwise.survival.features import unify_case
-from whenwise.survival.identifiers import words
+from whenwise.survival.reading.features import unify_case
+from whenwise.survival.reading.identifiers import words
 
 Codes = str | float | Iterable[str | float]
 

@@ -12,13 +12,13 @@ from whenwise.core.dates import settle_date_order
 from whenwise.core.errors import InputError, counted, listing
 from whenwise.core.options import Notation
 from whenwise.core.tables import TableSource, describe, read_table
-from whenwise.survival import features
 from whenwise.survival.cohort import Cohort, Integers
-from whenwise.survival.features import Feature
-from whenwise.survival.identifiers import is_identifier, names_patients
-from whenwise.survival.leaks import find_leaks
-from whenwise.survival.matching import key_columns
-from whenwise.survival.outcomes import (
+from whenwise.survival.reading import features
+from whenwise.survival.reading.features import Feature
+from whenwise.survival.reading.identifiers import is_identifier, names_patients
+from whenwise.survival.reading.leaks import find_leaks
+from whenwise.survival.reading.matching import key_columns
+from whenwise.survival.reading.outcomes import (
     Roles,
     link_rows,
     outcome_notes,

@@ -7,7 +7,7 @@ import numpy as np
 
 from whenwise.core.folds import assign_folds
 from whenwise.survival.cohort import Cohort, Flags, Floats, Integers
-from whenwise.survival.encode import Encoder, Matrix
+from whenwise.survival.method.encode import Encoder, Matrix
 
 VALIDATION_EVENTS = 400  # enough to tell when to stop; more would only be lost to training
 VALIDATION_PARTS = (5, 20)  # from a fifth to a twentieth of the rows

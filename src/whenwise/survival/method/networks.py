@@ -7,9 +7,9 @@ import numpy as np
 from safetensors.numpy import load
 
 from whenwise.survival.cohort import Floats, Integers
-from whenwise.survival.encode import Encoder, Matrix
-from whenwise.survival.forward import FORWARD
-from whenwise.survival.hazard import Horizon
+from whenwise.survival.method.encode import Encoder, Matrix
+from whenwise.survival.method.forward import FORWARD
+from whenwise.survival.method.hazard import Horizon
 
 BLOCK_ROWS = 1024
 RAMP_WIDTH = 0.8

@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from whenwise.core.options import Preset
 from whenwise.survival.cohort import Flags
-from whenwise.survival.member import NETWORKS, Inputs, Kind, Learner, Member, Target
+from whenwise.survival.method.member import NETWORKS, Inputs, Kind, Learner, Member, Target
 
 MIN_AB_ROWS = (200, 50)  # events and censored rows, below which A and B cannot be judged
 FAST_AB_EVENTS = 10_000  # A and B pay only on large tables, so `fast` tries them only there

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from whenwise.survival.cohort import Floats, Integers
-from whenwise.survival.encode import Column, Encoder, Matrix, one_hot
+from whenwise.survival.method.encode import Column, Encoder, Matrix, one_hot
 
 MAX_LEVELS = 64  # rarer levels have no term
 SPLINE_CENTRES = np.linspace(-3, 3, 6)  # on the normal scale

@@ -13,11 +13,11 @@ import polars as pl
 from whenwise.core.errors import InputError, listing
 from whenwise.core.report import Plot, Section, Table, Tiles
 from whenwise.core.result import Result
-from whenwise.survival import plots
 from whenwise.survival.cohort import Cohort, Floats
 from whenwise.survival.metrics import kaplan_meier
-from whenwise.survival.outcomes import NO_SUBGROUP, Roles
-from whenwise.survival.scores import Scores, equal_groups
+from whenwise.survival.outputs import plots
+from whenwise.survival.outputs.scores import Scores, equal_groups
+from whenwise.survival.reading.outcomes import NO_SUBGROUP, Roles
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -12,14 +12,14 @@ import numpy as np
 
 from whenwise.core.options import Deadline
 from whenwise.core.selection import greedy_weights
-from whenwise.survival.boosting import fit_trees
 from whenwise.survival.cohort import Floats
-from whenwise.survival.encode import Matrix, with_indicators
-from whenwise.survival.fold import Training
-from whenwise.survival.member import Member, Target
+from whenwise.survival.method.boosting import fit_trees
+from whenwise.survival.method.encode import Matrix, with_indicators
+from whenwise.survival.method.fold import Training
+from whenwise.survival.method.member import Member, Target
+from whenwise.survival.method.targets import nelson_aalen_target
+from whenwise.survival.method.trees import Trees, library
 from whenwise.survival.metrics import Concordance
-from whenwise.survival.targets import nelson_aalen_target
-from whenwise.survival.trees import Trees, library
 
 SHIFTS = MULTIPLIERS = tuple(step / 10 for step in range(11))
 WEIGHTS = (0.05, 0.1, 0.15, 0.25, 0.35, 0.5, 0.7, 1.0, 1.5)

@@ -8,8 +8,8 @@ import numpy as np
 
 from whenwise.core.options import Deadline
 from whenwise.survival.cohort import Flags, Floats, Integers
-from whenwise.survival.cox import LINE, CoxModel, design_matrix
-from whenwise.survival.fold import Training
+from whenwise.survival.method.cox import LINE, CoxModel, design_matrix
+from whenwise.survival.method.fold import Training
 
 MAX_TERMS = 600  # a Newton step costs the square of this; past it, the weakest columns are dropped
 MAX_CELLS = 20_000_000  # rows times terms; more rows would hardly move the coefficients

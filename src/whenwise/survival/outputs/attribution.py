@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from whenwise.survival.cohort import Floats, Integers
-from whenwise.survival.features import Feature
+from whenwise.survival.reading.features import Feature
 
 Chance = Callable[[pl.DataFrame], Floats]
 

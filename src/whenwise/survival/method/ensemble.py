@@ -10,15 +10,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from whenwise.survival.blend import Blend, Split
 from whenwise.survival.cohort import Floats
-from whenwise.survival.cox import CoxModel
-from whenwise.survival.curves import Curves
-from whenwise.survival.encode import Encoder, Matrix
-from whenwise.survival.member import NETWORKS, Model
-from whenwise.survival.networks import Networks
-from whenwise.survival.recipes import Recipe, apply_recipe
-from whenwise.survival.trees import Trees
+from whenwise.survival.method.blend import Blend, Split
+from whenwise.survival.method.cox import CoxModel
+from whenwise.survival.method.curves import Curves
+from whenwise.survival.method.encode import Encoder, Matrix
+from whenwise.survival.method.member import NETWORKS, Model
+from whenwise.survival.method.networks import Networks
+from whenwise.survival.method.recipes import Recipe, apply_recipe
+from whenwise.survival.method.trees import Trees
 
 BLOCK_ROWS = 100_000
 

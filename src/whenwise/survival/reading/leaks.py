@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 
 from whenwise.survival.cohort import Cohort, Flags, Floats, Integers
-from whenwise.survival.identifiers import words
 from whenwise.survival.metrics import concordance, nelson_aalen, ranks, weighted_auc
+from whenwise.survival.reading.identifiers import words
 
 MOST_ROWS = 10_000
 MOST_PAIRED_COLUMNS = 300

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from whenwise.survival.blend import Blend
 from whenwise.survival.cohort import Cohort
-from whenwise.survival.crossfitting import Crossfit
-from whenwise.survival.member import Member, Output, Pool
+from whenwise.survival.method.blend import Blend
+from whenwise.survival.method.crossfitting import Crossfit
+from whenwise.survival.method.member import Member, Output, Pool
+from whenwise.survival.method.recipes import Recipe
+from whenwise.survival.method.targets import early_events, tipping_point
 from whenwise.survival.metrics import Concordance
-from whenwise.survival.recipes import Recipe
-from whenwise.survival.targets import early_events, tipping_point
 
 _LIBRARIES = {
     "cox": (),

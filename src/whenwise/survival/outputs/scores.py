@@ -8,9 +8,9 @@ import numpy as np
 from numba import njit
 
 from whenwise.survival import metrics
-from whenwise.survival.bootstrap import REPLICATES, Bootstrap, Statistic, centred, interval
 from whenwise.survival.cohort import Cohort, Flags, Floats, Integers
-from whenwise.survival.outcomes import NO_SUBGROUP
+from whenwise.survival.outputs.bootstrap import REPLICATES, Bootstrap, Statistic, centred, interval
+from whenwise.survival.reading.outcomes import NO_SUBGROUP
 
 Curves = Callable[[Floats], Floats]
 Scores = dict[str, Any]

@@ -9,8 +9,8 @@ from typing import Literal
 import numpy as np
 
 from whenwise.survival.cohort import Flags, Floats, Integers
-from whenwise.survival.hazard import Horizon
-from whenwise.survival.member import Target
+from whenwise.survival.method.hazard import Horizon
+from whenwise.survival.method.member import Target
 from whenwise.survival.metrics import censoring_curve, kaplan_meier, nelson_aalen
 
 Loss = Literal["squared", "binary", "poisson", "cox"]

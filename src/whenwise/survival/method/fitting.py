@@ -11,17 +11,17 @@ from whenwise.core.errors import InputError
 from whenwise.core.folds import assign_folds, out_of_fold
 from whenwise.core.options import NO_DEADLINE, Deadline, Preset
 from whenwise.core.run import Run
-from whenwise.survival.blend import Blend, Scores
 from whenwise.survival.cohort import Cohort, Flags, Floats, Integers
-from whenwise.survival.crossfitting import Crossfit, Folds, crossfit_members
-from whenwise.survival.curves import Curves, fit_curves
-from whenwise.survival.encode import Encoder
-from whenwise.survival.ensemble import Ensemble, FoldModel
-from whenwise.survival.member import Output
-from whenwise.survival.method import MemberScore, Method, describe_method, score_members
-from whenwise.survival.portfolio import PLAIN_COX, can_split, portfolio, usual_folds
-from whenwise.survival.recipes import Recipe, apply_recipe, hidden_from_networks
-from whenwise.survival.weighting import choose_blend
+from whenwise.survival.method.account import MemberScore, Method, describe_method, score_members
+from whenwise.survival.method.blend import Blend, Scores
+from whenwise.survival.method.crossfitting import Crossfit, Folds, crossfit_members
+from whenwise.survival.method.curves import Curves, fit_curves
+from whenwise.survival.method.encode import Encoder
+from whenwise.survival.method.ensemble import Ensemble, FoldModel
+from whenwise.survival.method.member import Output
+from whenwise.survival.method.portfolio import PLAIN_COX, can_split, portfolio, usual_folds
+from whenwise.survival.method.recipes import Recipe, apply_recipe, hidden_from_networks
+from whenwise.survival.method.weighting import choose_blend
 
 MEMBERS_SHARE, WEIGHTING_SHARE = 0.85, 0.6  # of the time that is left when each begins
 

@@ -9,12 +9,12 @@ from torch.nn.functional import binary_cross_entropy_with_logits, one_hot
 
 from whenwise.core.options import Deadline
 from whenwise.learners.network import Schedule, fit_network, weights_to_bytes
-from whenwise.survival import networks, targets
-from whenwise.survival.architectures import build
-from whenwise.survival.fold import Training
-from whenwise.survival.member import Member
+from whenwise.survival.method import networks, targets
+from whenwise.survival.method.architectures import build
+from whenwise.survival.method.fold import Training
+from whenwise.survival.method.member import Member
+from whenwise.survival.method.networks import Networks, network_inputs
 from whenwise.survival.metrics import ranks
-from whenwise.survival.networks import Networks, network_inputs
 
 MAX_ROWS, MAX_CELLS = 200_000, 10_000_000  # beyond either, each fold takes a sample of its own
 STEPS_PER_EPOCH = 24  # at least, so that a small cohort gets as many steps as a middling one

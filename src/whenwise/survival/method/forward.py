@@ -9,9 +9,9 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from whenwise.survival.blend import expit
 from whenwise.survival.cohort import Floats, Integers
-from whenwise.survival.encode import Matrix
+from whenwise.survival.method.blend import expit
+from whenwise.survival.method.encode import Matrix
 
 Weights = Mapping[str, Floats]
 

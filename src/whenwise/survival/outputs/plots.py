@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from whenwise.survival.attribution import Effect
     from whenwise.survival.metrics import Steps
+    from whenwise.survival.outputs.attribution import Effect
 
 WIDTH = 5.5  # inches; still legible when shrunk to a phone
 ROW_HEIGHT = 0.27

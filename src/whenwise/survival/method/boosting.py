@@ -7,12 +7,12 @@ import numpy as np
 from whenwise.core.options import Deadline
 from whenwise.learners.rows import Rows
 from whenwise.survival.cohort import Flags
-from whenwise.survival.cox_training import fit_cox
-from whenwise.survival.encode import level_means, with_indicators, with_others_means
-from whenwise.survival.fold import Training
-from whenwise.survival.member import Member
-from whenwise.survival.targets import INTERVALS, Loss, Task, horizon, make_task
-from whenwise.survival.trees import Trees, library, tree_inputs, with_setting
+from whenwise.survival.method.cox_training import fit_cox
+from whenwise.survival.method.encode import level_means, with_indicators, with_others_means
+from whenwise.survival.method.fold import Training
+from whenwise.survival.method.member import Member
+from whenwise.survival.method.targets import INTERVALS, Loss, Task, horizon, make_task
+from whenwise.survival.method.trees import Trees, library, tree_inputs, with_setting
 
 PATIENCE = 0.05  # as a share of the most rounds
 MIN_PATIENCE = 12

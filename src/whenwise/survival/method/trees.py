@@ -9,10 +9,10 @@ from typing import Any, Self
 import numpy as np
 
 from whenwise.survival.cohort import Floats, Integers
-from whenwise.survival.cox import CoxModel
-from whenwise.survival.encode import Encoder, Matrix, with_indicators, with_level_means
-from whenwise.survival.hazard import Horizon
-from whenwise.survival.member import Inputs
+from whenwise.survival.method.cox import CoxModel
+from whenwise.survival.method.encode import Encoder, Matrix, with_indicators, with_level_means
+from whenwise.survival.method.hazard import Horizon
+from whenwise.survival.method.member import Inputs
 
 SUFFIXES = {"lightgbm": "txt", "xgboost": "ubj", "catboost": "cbm"}
 BLOCK_ROWS = 20_000

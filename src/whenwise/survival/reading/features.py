@@ -12,7 +12,7 @@ from whenwise.core.cells import numbers
 from whenwise.core.dates import SECONDS_PER_DAY, parse_timestamps
 from whenwise.core.errors import InputError, counted, listing
 from whenwise.core.options import Notation
-from whenwise.survival.encode import FEW_VALUES, MIN_SHARED
+from whenwise.survival.method.encode import FEW_VALUES, MIN_SHARED
 
 Kind = Literal["number", "category", "date"]
 

@@ -1,0 +1,1 @@
+"""The ensemble: its members, their targets, their blend, and the survival curves."""

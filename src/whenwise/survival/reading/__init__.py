@@ -1,0 +1,1 @@
+"""From a patient table to a checked `Cohort`."""
