@@ -242,7 +242,7 @@ def test_sleap_refusals(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="no tracks"):
         read(tmp_path)
     monkeypatch.setitem(sys.modules, "sleap_io", None)
-    with pytest.raises(InputError, match=r"whenwise\[sleap\]"):
+    with pytest.raises(InputError, match="pip install sleap-io"):
         read(tmp_path)
 
 
