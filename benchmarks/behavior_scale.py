@@ -45,7 +45,7 @@ def _trained(folder: Path, preset: str) -> Path:
     """A model of a simulated pair, with four pair acts and one self act."""
     if not (folder / "training").exists():
         write_mabe(simulate([PAIR_LAB], videos_per_lab=5, seconds=240), folder / "training")
-    options = ("--preset", preset, "--out", folder / preset)
+    options = ("--preset", preset, "--folds", 2, "--out", folder / preset)
     whenwise("behavior", "train", folder / "training", *options)
     return folder / preset
 
