@@ -16,11 +16,11 @@ import polars as pl
 
 from benchmarks.harness import DATA, WORK, fresh, peer, record, whenwise
 from whenwise import behavior
-from whenwise.behavior.decode import Decoder, Rule
-from whenwise.behavior.members import Member
-from whenwise.behavior.reading import read_videos
-from whenwise.behavior.scenes import Scene
-from whenwise.behavior.specialist import Specialist
+from whenwise.behavior.method.decode import Decoder, Rule
+from whenwise.behavior.method.members import Member
+from whenwise.behavior.method.scenes import Scene
+from whenwise.behavior.method.specialist import Specialist
+from whenwise.behavior.reading.study import read_videos
 
 ACTS = {
     "rats": ("social", "lateralthreat", "keepdown", "clinch", "uprightposture"),

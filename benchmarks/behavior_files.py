@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import fresh, measure, record
-from whenwise.behavior.reading import ReadOptions, read_videos
+from whenwise.behavior.reading.study import ReadOptions, read_videos
 
 FPS = 30
 ANIMALS = ("resident", "intruder")

@@ -16,9 +16,9 @@ import polars as pl
 from benchmarks.harness import DATA, fresh, peer, record, whenwise
 from tests.behavior.mabe_files import write_mabe
 from whenwise import behavior
-from whenwise.behavior.classifier import Classifier
 from whenwise.behavior.dataset import HeldPoses, Video
-from whenwise.behavior.fitting import fit_classifier
+from whenwise.behavior.method.classifier import Classifier
+from whenwise.behavior.method.fitting import fit_classifier
 from whenwise.behavior.metrics import competition_score, direction_accuracy
 from whenwise.behavior.simulate import LABS, simulate, simulate_video
 

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from whenwise.core.windows import runs
-from whenwise.sleep.series import Series
 from whenwise.sleep.method.signals import bridge, long_runs, touching
+from whenwise.sleep.series import Series
 
 THRESHOLD_LIMITS_DEG = (0.13, 0.5)
 

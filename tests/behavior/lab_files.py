@@ -10,7 +10,7 @@ import pytest
 
 from whenwise.behavior.dataset import SELF, HeldPoses, Video
 from whenwise.behavior.formats.writing import write_deeplabcut
-from whenwise.behavior.reading import ReadOptions, read_videos
+from whenwise.behavior.reading.study import ReadOptions, read_videos
 
 DLC = "DLC_resnet50_testJan1shuffle1_5000"
 

@@ -8,8 +8,8 @@ from tests.behavior.lab_files import pose_file, walkers, write
 from tests.behavior.mabe_files import write_mabe
 from whenwise.behavior.checking import check
 from whenwise.behavior.dataset import HeldPoses
-from whenwise.behavior.quality import assess
-from whenwise.behavior.reading import read_videos
+from whenwise.behavior.reading.quality import assess
+from whenwise.behavior.reading.study import read_videos
 from whenwise.behavior.simulate import Lab, simulate_video
 
 

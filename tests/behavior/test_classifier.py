@@ -8,7 +8,7 @@ import pytest
 
 from tests.behavior.trained import bouts_in, reopened, score_on, with_poses
 from whenwise.behavior.dataset import SELF, Act
-from whenwise.behavior.fitting import fit_classifier
+from whenwise.behavior.method.fitting import fit_classifier
 from whenwise.behavior.metrics import direction_accuracy
 from whenwise.behavior.simulate import Lab, simulate, simulate_video
 from whenwise.core.errors import InputError

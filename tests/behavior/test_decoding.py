@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from whenwise.behavior.dataset import Act, Video
-from whenwise.behavior.decode import Rule, decode
-from whenwise.behavior.tuning import Evidence, learn_decoder, learn_weights
+from whenwise.behavior.method.decode import Rule, decode
+from whenwise.behavior.method.tuning import Evidence, learn_decoder, learn_weights
 
 VIDEO = Video("v", 20.0, ("a", "b"), ("nose",), 200, first_frame=1000)
 SNIFF, ATTACK, RETURNED = Act("a", "b", "sniff"), Act("a", "b", "attack"), Act("b", "a", "sniff")

@@ -12,7 +12,7 @@ from tests.behavior.lab_files import LABEL_WRITERS, POSE_WRITERS, read, walkers,
 from tests.behavior.mabe_files import write_mabe
 from whenwise.behavior.dataset import BOUT_SCHEMA
 from whenwise.behavior.formats.boris_export import write_boris
-from whenwise.behavior.reading import read_labels
+from whenwise.behavior.reading.study import read_labels
 from whenwise.behavior.simulate import Lab, simulate_video
 
 FPS = 29.97

@@ -7,15 +7,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from whenwise.behavior.augment import FLIPS, augment, flip
-from whenwise.behavior.body import choose_body, fit_axis
 from whenwise.behavior.dataset import SELF, AnimalDetails, HeldPoses, Video
-from whenwise.behavior.details import details_of, tabulate, varying
-from whenwise.behavior.features import ARENA, describe, feature_names
-from whenwise.behavior.scenes import cut_clips, make_scene, tracked_frames
+from whenwise.behavior.method.augment import FLIPS, augment, flip
+from whenwise.behavior.method.body import choose_body, fit_axis
+from whenwise.behavior.method.details import details_of, tabulate, varying
+from whenwise.behavior.method.features import ARENA, describe, feature_names
+from whenwise.behavior.method.scenes import cut_clips, make_scene, tracked_frames
+from whenwise.behavior.method.tracks import RATE, make_tracks, to_model_rate, to_video_rate
 from whenwise.behavior.simulate import Lab, simulate_video
 from whenwise.behavior.skeleton import mirror_order
-from whenwise.behavior.tracks import RATE, make_tracks, to_model_rate, to_video_rate
 
 VIDEO = simulate_video(Lab("clean", noise=0, lost=0), "one", seconds=30)
 BODY = choose_body([VIDEO])

@@ -5,7 +5,7 @@ import pytest
 
 from tests.behavior.lab_files import pose_file, project, read, walkers, write
 from whenwise.behavior.formats.dispatch import read_scorings
-from whenwise.behavior.reading import read_labels
+from whenwise.behavior.reading.study import read_labels
 from whenwise.core.errors import InputError
 from whenwise.core.options import AS_WRITTEN
 

@@ -8,8 +8,8 @@ import pytest
 from tests.behavior.lab_files import walkers
 from tests.behavior.mabe_files import write_mabe
 from whenwise.behavior.dataset import BOUT_SCHEMA, Act
-from whenwise.behavior.predicted import describe_videos, recall_videos
-from whenwise.behavior.reading import read_labels, read_videos
+from whenwise.behavior.outputs.predicted import describe_videos, recall_videos
+from whenwise.behavior.reading.study import read_labels, read_videos
 from whenwise.core.errors import InputError
 from whenwise.core.export import write_csv
 

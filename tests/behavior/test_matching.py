@@ -6,10 +6,10 @@ import pytest
 from tests.behavior import lab_files
 from tests.behavior.lab_files import DLC, pose_file, read, walkers, write
 from whenwise.behavior.dataset import AnimalDetails
-from whenwise.behavior.matching import video_name
-from whenwise.behavior.metadata import age_in_weeks
-from whenwise.behavior.predicted import describe_videos, recall_videos
-from whenwise.behavior.reading import read_labels
+from whenwise.behavior.outputs.predicted import describe_videos, recall_videos
+from whenwise.behavior.reading.matching import video_name
+from whenwise.behavior.reading.metadata import age_in_weeks
+from whenwise.behavior.reading.study import read_labels
 from whenwise.core.errors import InputError
 from whenwise.core.export import write_csv
 

@@ -7,17 +7,17 @@ import pytest
 import torch
 
 from tests.behavior.trained import reopened, score_on, with_poses
-from whenwise.behavior import committee
-from whenwise.behavior.body import choose_body
-from whenwise.behavior.examples import make_examples
-from whenwise.behavior.fitting import fit_classifier
-from whenwise.behavior.members import Lesson
-from whenwise.behavior.networks import Network, masked_loss
-from whenwise.behavior.presets import PLANS, NetworkRecipe
-from whenwise.behavior.scenes import Layout
+from whenwise.behavior.method import committee
+from whenwise.behavior.method.body import choose_body
+from whenwise.behavior.method.examples import make_examples
+from whenwise.behavior.method.fitting import fit_classifier
+from whenwise.behavior.method.members import Lesson
+from whenwise.behavior.method.networks import Network, masked_loss
+from whenwise.behavior.method.presets import PLANS, NetworkRecipe
+from whenwise.behavior.method.scenes import Layout
+from whenwise.behavior.method.tracks import make_tracks
 from whenwise.behavior.simulate import Lab, simulate, simulate_video
 from whenwise.behavior.skeleton import mirror_order
-from whenwise.behavior.tracks import make_tracks
 
 LAB = Lab("lab", actions=("rear",), n_animals=4)
 SMALL = NetworkRecipe("small", "lstm", width=16)

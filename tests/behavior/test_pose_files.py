@@ -9,8 +9,8 @@ import pytest
 
 from tests.behavior import lab_files
 from tests.behavior.lab_files import DLC, pose_file, read, single_csv, walkers, write
-from whenwise.behavior import loading
 from whenwise.behavior.dataset import HeldPoses, bridge_gaps
+from whenwise.behavior.reading import loading
 from whenwise.behavior.skeleton import canonical_part, mirror_order
 from whenwise.core.errors import InputError
 

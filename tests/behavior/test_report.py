@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import polars as pl
 
-from whenwise.behavior import plots
 from whenwise.behavior.dataset import BOUT_SCHEMA, Act, Video
 from whenwise.behavior.evaluation import Evaluation
-from whenwise.behavior.video_files import VideoFiles
+from whenwise.behavior.outputs import plots
+from whenwise.behavior.outputs.video_files import VideoFiles
 from whenwise.core.report import Plot
 
 

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from whenwise.behavior.body import choose_body
 from whenwise.behavior.dataset import AnimalDetails
-from whenwise.behavior.examples import Sampler, make_examples
-from whenwise.behavior.scenes import Layout
+from whenwise.behavior.method.body import choose_body
+from whenwise.behavior.method.examples import Sampler, make_examples
+from whenwise.behavior.method.scenes import Layout
+from whenwise.behavior.method.splits import NEVER_HELD_OUT, split_videos
+from whenwise.behavior.method.tracks import RATE, make_tracks
 from whenwise.behavior.simulate import Lab, simulate_video
-from whenwise.behavior.splits import NEVER_HELD_OUT, split_videos
-from whenwise.behavior.tracks import RATE, make_tracks
 
 VIDEO = simulate_video(Lab("lab", actions=("sniff",), lost=0), "one", seconds=120)
 

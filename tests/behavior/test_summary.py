@@ -9,9 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from whenwise.behavior import clips, review, spans, summary
+from whenwise.behavior import spans
 from whenwise.behavior.dataset import BOUT_SCHEMA, Act, HeldPoses, Video
-from whenwise.behavior.player import player, sketch
+from whenwise.behavior.outputs import clips, review, summary
+from whenwise.behavior.outputs.player import player, sketch
 
 SNIFF = Act("a", "b", "sniff")
 VIDEO = Video("v", 10.0, ("a", "b"), ("nose", "tail_base"), 250)

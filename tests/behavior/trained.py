@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from whenwise.behavior.classifier import Classifier
 from whenwise.behavior.dataset import HeldPoses
+from whenwise.behavior.method.classifier import Classifier
 from whenwise.behavior.metrics import competition_score
 
 

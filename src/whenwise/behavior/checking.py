@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import polars as pl
 
 from whenwise.behavior.dataset import SELF, Video
-from whenwise.behavior.journal import group_notes
-from whenwise.behavior.quality import Quality, assess
-from whenwise.behavior.reading import ReadOptions, survey
+from whenwise.behavior.reading.journal import group_notes
+from whenwise.behavior.reading.quality import Quality, assess
+from whenwise.behavior.reading.study import ReadOptions, survey
 from whenwise.core.errors import counted, listing
 from whenwise.core.files import Inputs
 from whenwise.core.options import AS_WRITTEN, Notation

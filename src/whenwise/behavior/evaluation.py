@@ -8,15 +8,15 @@ from typing import cast
 
 import polars as pl
 
-from whenwise.behavior import report
-from whenwise.behavior.agreement import Agreement
 from whenwise.behavior.dataset import SELF, Study, Video
 from whenwise.behavior.formats.mabe import animal_name
-from whenwise.behavior.inputs import Videos, in_memory
-from whenwise.behavior.predicted import recall_bouts, recall_videos
+from whenwise.behavior.outputs import report
+from whenwise.behavior.outputs.agreement import Agreement
+from whenwise.behavior.outputs.predicted import recall_bouts, recall_videos
+from whenwise.behavior.outputs.video_files import VideoFiles
 from whenwise.behavior.prediction import Prediction, Provenance
-from whenwise.behavior.reading import ReadOptions, read_labels
-from whenwise.behavior.video_files import VideoFiles
+from whenwise.behavior.reading.inputs import Videos, in_memory
+from whenwise.behavior.reading.study import ReadOptions, read_labels
 from whenwise.core.errors import InputError, counted, listing
 from whenwise.core.export import write_json
 from whenwise.core.files import Inputs, PathLike, as_paths

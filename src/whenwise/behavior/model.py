@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from whenwise.behavior.classifier import Classifier
-from whenwise.behavior.inputs import Videos
-from whenwise.behavior.reading import ReadOptions
-from whenwise.behavior.summary import BIN_S
+from whenwise.behavior.method.classifier import Classifier
+from whenwise.behavior.outputs.summary import BIN_S
+from whenwise.behavior.reading.inputs import Videos
+from whenwise.behavior.reading.study import ReadOptions
 from whenwise.core.errors import listing
 from whenwise.core.files import PathLike
 from whenwise.core.output import publish

@@ -11,20 +11,20 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from whenwise.behavior import plots, report
-from whenwise.behavior.agreement import find_video, rare_warning, weak_warning
-from whenwise.behavior.clips import sample_clips
 from whenwise.behavior.dataset import Video
-from whenwise.behavior.findings import Findings, examine
 from whenwise.behavior.formats.boris_export import write_boris
-from whenwise.behavior.inputs import Videos, open_study
-from whenwise.behavior.journal import group_notes
 from whenwise.behavior.model import Model, as_model
-from whenwise.behavior.predicted import bout_table, describe_videos
-from whenwise.behavior.reading import ReadOptions
-from whenwise.behavior.review import rank_stretches
-from whenwise.behavior.summary import BIN_S, SHORTEST_BIN_S, time_budget
-from whenwise.behavior.video_files import PROBABILITIES, VideoFiles
+from whenwise.behavior.outputs import plots, report
+from whenwise.behavior.outputs.agreement import find_video, rare_warning, weak_warning
+from whenwise.behavior.outputs.clips import sample_clips
+from whenwise.behavior.outputs.findings import Findings, examine
+from whenwise.behavior.outputs.predicted import bout_table, describe_videos
+from whenwise.behavior.outputs.review import rank_stretches
+from whenwise.behavior.outputs.summary import BIN_S, SHORTEST_BIN_S, time_budget
+from whenwise.behavior.outputs.video_files import PROBABILITIES, VideoFiles
+from whenwise.behavior.reading.inputs import Videos, open_study
+from whenwise.behavior.reading.journal import group_notes
+from whenwise.behavior.reading.study import ReadOptions
 from whenwise.core.errors import Failure, InputError, counted, listing, require_some
 from whenwise.core.export import write_csv, write_json
 from whenwise.core.files import PathLike, unique_names

@@ -10,19 +10,20 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from whenwise.behavior import metrics, plots, report
-from whenwise.behavior.agreement import WEAK_F1, Agreement
+from whenwise.behavior import metrics
 from whenwise.behavior.dataset import Study, Video
-from whenwise.behavior.fitting import Fitted, fit_classifier
-from whenwise.behavior.inputs import Videos, open_study
-from whenwise.behavior.journal import group_notes
+from whenwise.behavior.method.fitting import Fitted, fit_classifier
 from whenwise.behavior.model import Model, as_model
-from whenwise.behavior.player import sketch
-from whenwise.behavior.predicted import bout_table
-from whenwise.behavior.quality import Quality, assess
-from whenwise.behavior.reading import ReadOptions
-from whenwise.behavior.roles import passive_roles
-from whenwise.behavior.summary import scored_totals, time_budget
+from whenwise.behavior.outputs import plots, report
+from whenwise.behavior.outputs.agreement import WEAK_F1, Agreement
+from whenwise.behavior.outputs.player import sketch
+from whenwise.behavior.outputs.predicted import bout_table
+from whenwise.behavior.outputs.roles import passive_roles
+from whenwise.behavior.outputs.summary import scored_totals, time_budget
+from whenwise.behavior.reading.inputs import Videos, open_study
+from whenwise.behavior.reading.journal import group_notes
+from whenwise.behavior.reading.quality import Quality, assess
+from whenwise.behavior.reading.study import ReadOptions
 from whenwise.core.errors import InputError, counted, listing, require_some
 from whenwise.core.export import to_plain, write_csv, write_json
 from whenwise.core.files import Inputs, PathLike

@@ -16,7 +16,7 @@ from whenwise.behavior.formats.scoring import (
     parse_number,
     require_number,
 )
-from whenwise.behavior.names import name_key
+from whenwise.behavior.reading.names import name_key
 from whenwise.core.errors import InputError
 
 NO_SUBJECT = "No focal subject"

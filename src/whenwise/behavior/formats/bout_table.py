@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from whenwise.behavior.formats.scoring import Mark, Scoring, Unit, names_for, require_number
-from whenwise.behavior.names import name_key
+from whenwise.behavior.reading.names import name_key
 from whenwise.core.cells import numbers
 from whenwise.core.errors import InputError, counted, listing
 from whenwise.core.options import Notation

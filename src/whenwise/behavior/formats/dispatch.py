@@ -9,7 +9,7 @@ from whenwise.behavior.formats import annotators, boris, bout_table, deeplabcut,
 from whenwise.behavior.formats.hdf import open_hdf, refuse_huge
 from whenwise.behavior.formats.points import Points
 from whenwise.behavior.formats.scoring import Scoring
-from whenwise.behavior.names import name_key
+from whenwise.behavior.reading.names import name_key
 from whenwise.core.errors import InputError, listing
 from whenwise.core.options import Notation
 from whenwise.core.tables import EXCEL_SUFFIXES, PARQUET_SUFFIXES, TABLE_SUFFIXES

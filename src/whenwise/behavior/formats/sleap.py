@@ -57,7 +57,7 @@ def read_project(path: Path) -> Points:
     except ImportError as error:
         raise InputError(
             "Reading .slp files needs sleap-io",
-            'Run `pip install sleap-io`, or export an analysis HDF5 file from SLEAP',
+            "Run `pip install sleap-io`, or export an analysis HDF5 file from SLEAP",
         ) from error
     labels = sleap_io.load_slp(path, open_videos=False)
     frames = [frame for frame in labels.labeled_frames if frame.instances]

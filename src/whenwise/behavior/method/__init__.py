@@ -1,0 +1,1 @@
+"""Finding bouts: features, trees and networks, their blend, and decoding."""

@@ -1,0 +1,1 @@
+"""From bouts to measures, tables and reports."""

@@ -1,0 +1,1 @@
+"""Matching poses, labels and metadata, from the user's files to `Video`."""
