@@ -60,9 +60,7 @@ def player(clips: Sequence[Clip], sketcher: Sketcher) -> Html | None:
 
 
 def _asset(name: str) -> str:
-    return (resources.files("whenwise.behavior.outputs") / "assets" / name).read_text(
-        encoding="utf-8"
-    )
+    return (resources.files(__package__) / "assets" / name).read_text(encoding="utf-8")
 
 
 def _encode(clip: Clip, poses: pl.LazyFrame) -> dict[str, Any] | None:
