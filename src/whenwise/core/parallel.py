@@ -5,6 +5,7 @@ the order in which numbers are added up.
 """
 
 import os
+import sys
 import threading
 import time
 import warnings
@@ -14,6 +15,7 @@ from functools import partial
 from typing import Any
 
 import joblib
+from joblib.externals.loky import process_executor
 from threadpoolctl import threadpool_limits
 
 from whenwise.core.errors import InputError, Interruption
@@ -58,7 +60,7 @@ def _in_processes(work: Work, items: Numbered, jobs: int) -> Finished:
                 batch_size=1,
                 pre_dispatch=2 * at_once - 1,
                 max_nbytes=None,
-                initializer=_die_with,
+                initializer=_start_worker,
                 initargs=(os.getpid(),),
             )
         try:
@@ -83,6 +85,12 @@ def _pool(work: Work, items: Numbered, pool: joblib.Parallel) -> Finished:
 
 def _numbered(work: Work, number: int, item: Any) -> tuple[int, Any]:
     return number, work(item)
+
+
+def _start_worker(parent: int) -> None:
+    # loky takes 300 MB of growth for a leak, and restarts the worker; loading PyTorch is that much.
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
+    _die_with(parent)
 
 
 def _die_with(parent: int) -> None:
