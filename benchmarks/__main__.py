@@ -11,6 +11,7 @@ import sys
 
 BENCHMARKS = (
     "verbs",
+    "time_limits",
     "sleep_devices",
     "sleep_detection",
     "sleep_epochs",
