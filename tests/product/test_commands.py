@@ -48,7 +48,8 @@ def test_a_killed_training_resumes_to_the_same_files(commands, cli, tmp_path, jo
 
 def modules_loaded_by(*arguments):
     code = (
-        "import atexit, sys; atexit.register(lambda: print(*sys.modules));"
+        "import atexit, sys;"
+        "atexit.register(lambda: print(*filter(sys.modules.get, list(sys.modules))));"
         "from whenwise.cli.main import main; main()"
     )
     command = [sys.executable, "-c", code, *map(str, arguments)]

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -21,7 +22,9 @@ def test_cross_validates_in_a_pipeline():
 
 
 def test_takes_pandas_with_categories_and_gaps():
-    frame = TABLE.drop("months", "died").to_pandas().astype({"stage": "category"})
+    frame = pd.DataFrame(TABLE.drop("months", "died").to_dict(as_series=False)).astype(
+        {"stage": "category"}
+    )
     fitted = clone(QUICK).fit(frame, TARGET)
     curves = fitted.predict_survival_function(frame[:5])
     assert fitted.score(frame, TARGET) > 0.68

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -64,7 +65,9 @@ def test_column_order_case_and_extra_columns_are_harmless():
     )
     expected = trained().model.risk(NEW)
     assert np.array_equal(trained().model.risk(untidy.rename({"age": "Age "})), expected)
-    assert np.array_equal(trained().model.risk(untidy.to_pandas()), expected)
+    assert np.array_equal(
+        trained().model.risk(pd.DataFrame(untidy.to_dict(as_series=False))), expected
+    )
 
 
 def test_unseen_categories_and_empty_rows_get_a_risk():
